@@ -1,0 +1,38 @@
+"""Offline punctuation, translation, embeddings and small-model chat on ONNX Runtime."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from onnxpipe.errors import OnnxpipeError
+
+# Both libraries read these as they are imported, which no module of ours does before this one.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from onnxpipe.pipelines.embedder import Embedder
+    from onnxpipe.pipelines.generator import Completion, Generator
+    from onnxpipe.pipelines.punctuator import Punctuator
+    from onnxpipe.pipelines.translator import Translator
+
+__all__ = ["Completion", "Embedder", "Generator", "OnnxpipeError", "Punctuator", "Translator"]
+
+_MODULES = {
+    "Completion": "generator",
+    "Embedder": "embedder",
+    "Generator": "generator",
+    "Punctuator": "punctuator",
+    "Translator": "translator",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imports a pipeline on first use, so that `import onnxpipe` loads no model library."""
+        if name not in _MODULES:
+            raise AttributeError(f"module 'onnxpipe' has no attribute {name!r}")
+        return getattr(import_module(f"onnxpipe.pipelines.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,5 @@
+"""Lets `python -m onnxpipe` run the command line."""
+
+from onnxpipe.cli import main
+
+main()

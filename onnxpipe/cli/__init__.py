@@ -1,0 +1,31 @@
+"""The `onnxpipe` command."""
+
+import os
+import sys
+import warnings
+
+from onnxpipe.errors import OnnxpipeError
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"onnxpipe: notice: {message}", file=sys.stderr)
+
+
+def main() -> None:
+    """Runs a command. A user's mistake gets one line on stderr, and no traceback."""
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    warnings.showwarning = _show_warning
+    import typer
+
+    from onnxpipe.cli.commands import app
+
+    try:
+        sys.exit(app(prog_name="onnxpipe", standalone_mode=False))
+    except OnnxpipeError as error:
+        message, status = str(error), 1
+    except typer.TyperException as error:
+        message, status = f"{error.format_message().rstrip('.')}. See --help.", error.exit_code
+    print(f"onnxpipe: error: {' '.join(message.splitlines())}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,208 @@
+"""The commands. Each imports its pipeline itself, so that `--help` loads no model library."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import onnxpipe
+from onnxpipe.cli import streams
+from onnxpipe.cli.options import (
+    DeviceName,
+    Encoding,
+    Files,
+    ModelName,
+    ModelPath,
+    Output,
+    PrecisionName,
+    Text,
+    Threads,
+)
+from onnxpipe.configs.presets import DEFAULT_PRESETS, builtin_presets, presets_for
+from onnxpipe.errors import InputError, notify
+from onnxpipe.formats.text import split_lines
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_SAMPLING = "Sampling (the defaults are the preset's)"
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    show_version: Annotated[bool, Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Offline punctuation, translation, embeddings and chat on ONNX Runtime."""
+    if show_version or context.invoked_subcommand is None:
+        print(f"onnxpipe {version('onnxpipe')}" if show_version else context.get_help())
+        raise typer.Exit
+
+
+@app.command()
+def punctuate(
+    files: Files = None,
+    text: Text = None,
+    output: Output = None,
+    encoding: Encoding = None,
+    model: ModelName = None,
+    path: ModelPath = None,
+    device: DeviceName = "auto",
+    precision: PrecisionName = "auto",
+    threads: Threads = None,
+) -> None:
+    """Add punctuation and capitals to a transcript, and change nothing else."""
+    inputs = streams.read_inputs(files, text, encoding)
+    streams.require_prose(inputs)
+    targets = streams.plan_targets(output, inputs)
+    with streams.progress_bar("Punctuating") as progress:
+        punctuator = onnxpipe.Punctuator(
+            model, path=path, device=device, precision=precision, threads=threads
+        )
+        results = punctuator([item.text for item in inputs], progress=progress)
+    streams.emit_texts(inputs, results, targets)
+
+
+@app.command()
+def translate(
+    to: Annotated[str, Option(help="The target language's code, such as de.")],
+    files: Files = None,
+    source: Annotated[str | None, Option(help="The input's language code.")] = None,
+    beams: Annotated[int | None, Option(help="1 is greedy. By default, the model's own.")] = None,
+    text: Text = None,
+    output: Output = None,
+    encoding: Encoding = None,
+    model: ModelName = None,
+    path: ModelPath = None,
+    device: DeviceName = "auto",
+    precision: PrecisionName = "auto",
+    threads: Threads = None,
+) -> None:
+    """Translate text sentence by sentence, keeping its lines."""
+    from onnxpipe.pipelines.loading import Model, Request
+    from onnxpipe.pipelines.translation_prompts import check_languages
+
+    inputs = streams.read_inputs(files, text, encoding)
+    streams.require_prose(inputs)
+    targets = streams.plan_targets(output, inputs)
+    # A mistyped language shouldn't have to wait for a download.
+    check_languages(Model(Request(model, path), "translate").preset, to, source)
+    with streams.progress_bar("Translating") as progress:
+        translator = onnxpipe.Translator(
+            model, path=path, device=device, precision=precision, threads=threads
+        )
+        texts = [item.text for item in inputs]
+        results = translator(texts, to, source=source, beams=beams, progress=progress)
+    streams.emit_texts(inputs, results, targets)
+
+
+@app.command()
+def embed(
+    files: Files = None,
+    text: Text = None,
+    output: Output = None,
+    encoding: Encoding = None,
+    model: ModelName = None,
+    path: ModelPath = None,
+    device: DeviceName = "auto",
+    precision: PrecisionName = "auto",
+    threads: Threads = None,
+) -> None:
+    """Turn each line into a unit vector, written as JSON Lines or to a .npy file."""
+    from onnxpipe.formats.vectors import encode_vectors, vector_format
+
+    inputs = streams.read_inputs(files, text, encoding)
+    target = streams.check_target(output, inputs)
+    suffix = vector_format(target)
+    lines = [line for item in inputs for line in split_lines(item.text)] if text is None else [text]
+    with streams.progress_bar("Embedding") as progress:
+        embedder = onnxpipe.Embedder(
+            model, path=path, device=device, precision=precision, threads=threads
+        )
+        vectors = embedder(lines, progress=progress)
+    streams.emit(encode_vectors(lines, vectors, suffix), target)
+
+
+@app.command()
+def generate(
+    files: Files = None,
+    system: Annotated[str | None, Option(help="A system message.")] = None,
+    max_tokens: Annotated[int | None, Option(help="The answer's limit; 512 by default.")] = None,
+    stop: Annotated[list[str] | None, Option(help="End before this text. Repeatable.")] = None,
+    temperature: Annotated[
+        float | None, Option(help="0 is greedy.", rich_help_panel=_SAMPLING)
+    ] = None,
+    top_k: Annotated[
+        int | None, Option(help="Keep this many tokens; 0 is all.", rich_help_panel=_SAMPLING)
+    ] = None,
+    top_p: Annotated[
+        float | None, Option(help="Keep this much probability.", rich_help_panel=_SAMPLING)
+    ] = None,
+    min_p: Annotated[
+        float | None,
+        Option(help="Drop tokens under this share of the best.", rich_help_panel=_SAMPLING),
+    ] = None,
+    repetition_penalty: Annotated[
+        float | None, Option(help="Above 1 discourages repeats.", rich_help_panel=_SAMPLING)
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="Makes sampling repeatable.", rich_help_panel=_SAMPLING)
+    ] = None,
+    text: Text = None,
+    output: Output = None,
+    encoding: Encoding = None,
+    model: ModelName = None,
+    path: ModelPath = None,
+    device: DeviceName = "auto",
+    precision: PrecisionName = "auto",
+    threads: Threads = None,
+) -> None:
+    """Answer a prompt with a chat model. Each file is one prompt."""
+    inputs = streams.read_inputs(files, text, encoding)
+    targets = streams.plan_targets(output, inputs)
+    for item in inputs:
+        if not item.text.strip():
+            raise InputError(f"{item.path or 'The prompt'} is empty. Give something to answer.")
+    with streams.progress_bar("Loading"):
+        generator = onnxpipe.Generator(
+            model, path=path, device=device, precision=precision, threads=threads
+        )
+    opening = [{"role": "system", "content": system}] if system else []
+    for item, target in zip(inputs, targets, strict=True):
+        answer = generator.stream(
+            [*opening, {"role": "user", "content": item.text.strip()}],
+            max_tokens=max_tokens,
+            stop=stop,
+            temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
+            min_p=min_p,
+            repetition_penalty=repetition_penalty,
+            seed=seed,
+        )
+        if target is None:
+            for piece in answer:
+                streams.emit(piece, None)
+        streams.emit("".join(answer) + "\n", target)
+        if answer.completion and answer.completion.finish_reason == "length":
+            notify("The answer stopped at its token limit. Raise --max-tokens for more.")
+
+
+@app.command()
+def models() -> None:
+    """List the presets. A star marks each task's default."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table("preset", "task", "download", "licence", "what it is", box=None, pad_edge=False)
+    table.columns[0].no_wrap = True
+    for task, default in DEFAULT_PRESETS.items():
+        for preset in (builtin_presets()[name] for name in presets_for(task)):
+            size = f"{preset.download_mb} MB" if preset.download_mb else "none"
+            star = " *" if preset.name == default else ""
+            table.add_row(preset.name + star, task, size, preset.licence, preset.description)
+    Console().print(table)

@@ -1,0 +1,39 @@
+"""The arguments and flags that the commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_MODEL = "Model"
+
+Files = Annotated[
+    list[Path] | None,
+    Argument(metavar="[FILE]...", help="Text files. With none, or with -, standard input."),
+]
+Text = Annotated[str | None, Option("--text", help="Take this text instead of a file.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="Write here instead of to standard output.")
+]
+Encoding = Annotated[str | None, Option(help="The input's encoding, if it isn't Unicode.")]
+ModelName = Annotated[
+    str | None,
+    Option(
+        "--model",
+        help="A preset (see `onnxpipe models`), a preset's TOML file, a hub id or a folder.",
+        rich_help_panel=_MODEL,
+    ),
+]
+ModelPath = Annotated[
+    Path | None,
+    Option("--path", help="Read the preset's files from this folder.", rich_help_panel=_MODEL),
+]
+DeviceName = Annotated[
+    str, Option("--device", help="auto, cpu, cuda[:N] or directml[:N].", rich_help_panel=_MODEL)
+]
+PrecisionName = Annotated[
+    str, Option("--precision", help="auto, fp32, fp16, int8 or int4.", rich_help_panel=_MODEL)
+]
+Threads = Annotated[
+    int | None, Option(help="CPU threads. By default, one a core.", rich_help_panel=_MODEL)
+]

@@ -1,0 +1,105 @@
+"""Where a command's text comes from and goes to. All of it is checked before a model loads."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnxpipe.errors import InputError
+from onnxpipe.formats.files import write_atomically
+from onnxpipe.formats.text import LINE_END, decode_text, read_text
+
+_STANDARD = Path("-")
+_STRUCTURED = {".ass", ".ctm", ".json", ".srt", ".ssa", ".vtt"}
+
+
+@dataclass(frozen=True)
+class Input:
+    """A text, and the file that it came from, if any."""
+
+    text: str
+    path: Path | None = None
+
+
+def read_inputs(
+    files: Sequence[Path] | None, text: str | None, encoding: str | None
+) -> list[Input]:
+    if text is not None:
+        if files:
+            raise InputError("Both --text and a file were given. Give just one.")
+        return [Input(text)]
+    if not files and sys.stdin.isatty():
+        raise InputError("There is no input. Name a file, give --text, or pipe text in.")
+    return [
+        Input(decode_text(sys.stdin.buffer.read(), "Standard input", encoding))
+        if path == _STANDARD
+        else Input(read_text(path, encoding), path)
+        for path in files or [_STANDARD]
+    ]
+
+
+def require_prose(inputs: Sequence[Input]) -> None:
+    """Refuses files whose times and structure would be damaged if they were taken for prose."""
+    for path in (item.path for item in inputs):
+        if path and path.suffix.lower() in _STRUCTURED:
+            raise InputError(f"{path} isn't plain text. Put its words in a .txt file.")
+
+
+def check_target(target: Path | None, inputs: Sequence[Input]) -> Path | None:
+    """`target` as a file that can be written and is no input, or None for standard output."""
+    if target is None or target == _STANDARD:
+        return None
+    if os.path.isdir(target):  # noqa: PTH112  (this one never raises)
+        raise InputError(f"{target} is a folder. Give -o a file's name.")
+    if not os.path.isdir(target.parent):  # noqa: PTH112
+        raise InputError(f"There is no folder {target.parent} to write to. Create it first.")
+    if os.path.exists(target) and any(i.path and i.path.samefile(target) for i in inputs):  # noqa: PTH110
+        raise InputError(f"{target} is an input, and would be lost. Give -o another name.")
+    return target
+
+
+def plan_targets(output: Path | None, inputs: Sequence[Input]) -> list[Path | None]:
+    """Where each input's result goes. In a folder, a result takes its input's name."""
+    if output is None or output == _STANDARD or not os.path.isdir(output):  # noqa: PTH112
+        if output not in (None, _STANDARD) and len(inputs) > 1:
+            raise InputError(f"Several inputs need a folder to go to. Create {output} first.")
+        return [check_target(output, inputs)] * len(inputs)
+    names = [item.path.name for item in inputs if item.path]
+    if len(set(names)) < len(inputs):
+        raise InputError(f"To go into {output}, each input must be a file with a name of its own.")
+    return [check_target(output / name, inputs) for name in names]
+
+
+def emit(content: str | bytes, target: Path | None) -> None:
+    """Writes UTF-8 with no translation of line ends, whatever the platform and locale."""
+    data = content.encode() if isinstance(content, str) else content
+    if target:
+        write_atomically(target, data)
+    else:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+def emit_texts(
+    inputs: Sequence[Input], texts: Sequence[str], targets: Sequence[Path | None]
+) -> None:
+    """Only a file that becomes a file keeps a missing last line end."""
+    for item, text, target in zip(inputs, texts, targets, strict=True):
+        finished = not text or LINE_END.match(text[-1]) or (item.path and target)
+        emit(text if finished else text + "\n", target)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """A bar on stderr, if that is a terminal. It only pulses while the model loads."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

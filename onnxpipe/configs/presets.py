@@ -1,0 +1,149 @@
+"""What a preset holds, and how its TOML file is read. `docs/models.md` describes each key."""
+
+import tomllib
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from onnxpipe.errors import ModelError, suggestion
+from onnxpipe.formats.files import read_model_text
+
+Task = Literal["punctuate", "translate", "embed", "generate"]
+Precision = Literal["fp32", "fp16", "int8", "int4"]
+Role = Literal["model", "encoder", "decoder"]
+Family = Literal["tagger", "ct-transformer", "small100", "t5", "clip", "sentence", "chat"]
+
+TASK_OF: dict[Family, Task] = {
+    "tagger": "punctuate",
+    "ct-transformer": "punctuate",
+    "small100": "translate",
+    "t5": "translate",
+    "clip": "embed",
+    "sentence": "embed",
+    "chat": "generate",
+}
+DEFAULT_PRESETS: dict[Task, str] = {
+    "punctuate": "punct-en-tiny",
+    "translate": "small100",
+    "embed": "clip",
+    "generate": "lfm2-350m",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A hub repo, or a folder relative to the preset's file. `files` spares asking the hub."""
+
+    repo: str | None = None
+    revision: str = "main"
+    folder: str | None = None
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Translation:
+    """`prefixes` has T5's instruction for each target language."""
+
+    beams: int = 1
+    length_penalty: float = 1.0
+    early_stopping: bool = False
+    max_tokens: int = 256
+    sources: tuple[str, ...] = ()
+    prefixes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Embedding:
+    pooling: Literal["mean", "cls"] = "mean"
+    max_tokens: int = 512
+
+
+@dataclass(frozen=True)
+class Generation:
+    temperature: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    min_p: float = 0.0
+    repetition_penalty: float = 1.0
+    context: int | None = None
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A model as data. `graphs` lists a published export's files; without it, we build our own."""
+
+    name: str
+    family: Family
+    description: str = ""
+    licence: str = ""
+    download_mb: int = 0
+    precision: Precision | None = None
+    source: Source = Source()
+    graphs: dict[Precision, dict[Role, str]] = field(default_factory=dict)
+    translate: Translation = field(default_factory=Translation)
+    embed: Embedding = Embedding()
+    generate: Generation = Generation()
+
+    @property
+    def task(self) -> Task:
+        return TASK_OF[self.family]
+
+
+def _table(kind: Any, table: dict[str, Any], prefix: str) -> Any:
+    hints = get_type_hints(kind)
+    for key in table.keys() - hints.keys():
+        raise ValueError(f"'{prefix}{key}' isn't a key of a preset.{suggestion(key, hints)}")
+    for entry in fields(kind):
+        if entry.name not in table and entry.default is entry.default_factory is MISSING:
+            raise ValueError(f"'{prefix}{entry.name}' is missing. Add it.")
+    return kind(**{key: _typed(hints[key], value, prefix + key) for key, value in table.items()})
+
+
+def _typed(kind: Any, value: Any, key: str) -> Any:
+    """`value` as the annotation `kind` describes it, or a ValueError that names `key`."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if type(None) in arguments:  # TOML has no null, so a value that is there is of the other type.
+        return _typed(arguments[0], value, key)
+    if origin is Literal:
+        if value not in arguments:
+            raise ValueError(f"'{key}' can't be {value!r}. Use one of: {', '.join(arguments)}.")
+        return value
+    written = dict if is_dataclass(kind) else list if origin is tuple else origin or kind
+    if type(value) is not written and (kind, type(value)) != (float, int):
+        raise ValueError(f"'{key}' can't be {value!r}. Make it a {written.__name__}.")
+    if origin is tuple:
+        return tuple(_typed(arguments[0], item, key) for item in value)
+    if origin is dict:
+        return {
+            _typed(arguments[0], name, key): _typed(arguments[1], item, f"{key}.{name}")
+            for name, item in value.items()
+        }
+    return _table(kind, value, f"{key}.") if is_dataclass(kind) else value
+
+
+def load_preset(path: Path) -> Preset:
+    """Reads a preset's file. Its name is the file's, unless it gives another."""
+    text = read_model_text(path)
+    try:
+        table = {"name": path.stem} | tomllib.loads(text)
+        if isinstance(source := table.get("source"), dict) and "folder" in source:
+            source["folder"] = str(
+                path.absolute().parent / Path(str(source["folder"])).expanduser()
+            )
+        preset: Preset = _table(Preset, table, "")
+    except tomllib.TOMLDecodeError as error:
+        raise ModelError(f"The preset {path} isn't valid TOML: {error}. Correct it.") from error
+    except ValueError as error:
+        raise ModelError(f"In the preset {path}, {error}") from error
+    return preset
+
+
+@cache
+def builtin_presets() -> dict[str, Preset]:
+    paths = sorted(Path(__file__).parent.glob("*.toml"), key=lambda path: path.stem)
+    return {path.stem: load_preset(path) for path in paths}
+
+
+def presets_for(task: Task) -> list[str]:
+    return [name for name, preset in builtin_presets().items() if preset.task == task]

@@ -1,0 +1,1 @@
+"""Greedy decoding, beam search and sampling, over one driver for every decoder graph."""

@@ -1,0 +1,88 @@
+"""The tensors that a decoder carries from step to step, in three kinds."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from onnxpipe.arrays import Array, Ints
+from onnxpipe.runtime.sessions import Binding, Session
+
+_FIRST_CAPACITY = 32
+
+
+def present_name(past: str) -> str:
+    """The output that holds the next value of a cache input."""
+    return past.replace("past_key_values", "present").replace("past_conv", "present_conv")
+
+
+class CopiedCache:
+    """Tensors that the graph returns anew at each step."""
+
+    def __init__(self, tensors: dict[str, Array]) -> None:
+        self.tensors = tensors
+        self._pasts = {present_name(name): name for name in tensors}
+        self.outputs = list(self._pasts)
+
+    def update(self, results: Mapping[str, Array]) -> None:
+        self.tensors = {past: results[present] for present, past in self._pasts.items()}
+
+    def select(self, rows: Ints) -> None:
+        self.tensors = {name: tensor[rows] for name, tensor in self.tensors.items()}
+
+
+class InPlaceCache:
+    """Keys and values in buffers of [rows, heads, capacity, size], which the graph appends to."""
+
+    def __init__(self, session: Session, empty: dict[str, Array], rows: int) -> None:
+        self._session, self._buffers = session, empty
+        self._rows, self._capacity = rows, 0
+        self._binding: Binding | None = None
+
+    def reserve(self, used: int, needed: int) -> Binding:
+        """The session, bound to buffers with room for `needed` positions."""
+        if needed > self._capacity:
+            self._capacity = max(_FIRST_CAPACITY, needed + needed // 2)
+            self._move(np.arange(self._rows), used)
+        if self._binding is None:
+            self._binding = self._session.bind(
+                {name: (present_name(name), b[: self._rows]) for name, b in self._buffers.items()}
+            )
+        return self._binding
+
+    def select(self, rows: Ints, used: int) -> None:
+        """Copies only the rows that change places, and only their filled part."""
+        if len(rows) > self._rows:
+            self._move(rows, used)
+        elif (changed := np.flatnonzero(rows != np.arange(len(rows)))).size:
+            origins = rows[changed]
+            for buffer in self._buffers.values():
+                buffer[changed, :, :used] = buffer[origins, :, :used]
+        if len(rows) != self._rows:
+            self._rows, self._binding = len(rows), None
+
+    def _move(self, rows: Ints, used: int) -> None:
+        self._binding = None
+        for name, old in self._buffers.items():
+            new = np.zeros((len(rows), old.shape[1], self._capacity, old.shape[3]), old.dtype)
+            new[:, :, :used] = old[rows, :, :used]
+            self._buffers[name] = new
+
+
+class SourceCache:
+    """What the encoder made of each source. It changes only when a source leaves the batch.
+
+    With `shared`, the graph takes one row for each source, however many beams that has.
+    """
+
+    def __init__(self, tensors: dict[str, Array], rows: int, *, shared: bool) -> None:
+        self.tensors, self._shared = tensors, shared
+        self._source_of_row = self._held = np.arange(rows)
+
+    def select(self, rows: Ints) -> None:
+        """`rows` must keep the sources in order, with as many rows for each."""
+        self._source_of_row = self._source_of_row[rows]
+        wanted = np.unique(self._source_of_row) if self._shared else self._source_of_row
+        if not np.array_equal(wanted, self._held):
+            places = np.searchsorted(self._held, wanted)
+            self.tensors = {name: tensor[places] for name, tensor in self.tensors.items()}
+            self._held = wanted

@@ -1,0 +1,141 @@
+"""Steps any decoder graph, built or published, by the names that its session declares."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from onnxpipe.arrays import Array, Floats, Ints
+from onnxpipe.decoding.cache import CopiedCache, InPlaceCache, SourceCache, present_name
+from onnxpipe.errors import ModelError
+from onnxpipe.runtime.batches import Batch
+from onnxpipe.runtime.graph_cache import FEATURES_KEY, IN_PLACE_CACHE, SHARED_ENCODER_ROWS
+from onnxpipe.runtime.sessions import Session
+
+# A long prompt goes in by chunks, which bounds the attention scores and logits held at once.
+PROMPT_CHUNK = 256
+
+
+def _empty_caches(session: Session, rows: int, head_size: int | None) -> dict[str, Array]:
+    """Keys and values of length 0, and convolution states of zeros."""
+    caches = {}
+    for name, port in session.inputs.items():
+        if name.startswith("past_key_values") and len(port.shape) == 4:
+            shape = [port.shape[1], 0, port.shape[3] or head_size]
+        elif name.startswith("past_conv"):
+            shape = list(port.shape[1:])
+        else:
+            continue
+        if None in shape:
+            raise ModelError(
+                f"{session.path} leaves the shape of '{name}' open. Use another export of it."
+            )
+        caches[name] = np.zeros([rows, *(size or 0 for size in shape)], port.dtype)
+    if not caches:
+        raise ModelError(f"{session.path} has no cache inputs. Use a merged or with-past export.")
+    return caches
+
+
+def encode(encoder: Session, batch: Batch) -> dict[str, Array]:
+    """Runs an encoder, and names what it gives as its decoder's inputs."""
+    mask = batch.mask
+    results = encoder.run({"input_ids": batch.ids, "attention_mask": mask}, list(encoder.outputs))
+    renamed = {"last_hidden_state": "encoder_hidden_states"}
+    return {"encoder_attention_mask": mask} | {
+        renamed.get(name, name.replace("present", "past_key_values")): value
+        for name, value in results.items()
+    }
+
+
+class Decoder:
+    """One run of a decoder over `rows` sequences of equal length.
+
+    `source` is `encode`'s result, for a model with an encoder. `head_size` serves exports that
+    leave it open.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        rows: int = 1,
+        source: Mapping[str, Array] | None = None,
+        head_size: int | None = None,
+    ) -> None:
+        self._session, self._length = session, 0
+        features = session.metadata.get(FEATURES_KEY, "").split()
+        empty = _empty_caches(session, rows, head_size)
+        cross = {name: empty.pop(name) for name in list(empty) if ".encoder." in name}
+        # A merged export computes these in its first step, and returns dummies after that.
+        self._awaited = [name for name in cross if name not in (source or {})]
+        self._source = SourceCache(
+            cross | dict(source or {}), rows, shared=SHARED_ENCODER_ROWS in features
+        )
+        self._in_place = None
+        if IN_PLACE_CACHE in features and session.device.kind == "cpu":
+            keys = {name: empty.pop(name) for name in list(empty) if "key_values" in name}
+            self._in_place = InPlaceCache(session, keys, rows)
+        self._copied = CopiedCache(empty)
+
+    def logits(self, tokens: Ints) -> Floats:
+        """Takes [rows, new] tokens, and scores every candidate for the token after them."""
+        (logits,) = self._feed(tokens, ["logits"], 1)
+        return self._checked(logits.astype(np.float32, copy=False))
+
+    def best(self, tokens: Ints, count: int) -> tuple[Floats, Ints]:
+        """As `logits`, but only the `count` best log-probabilities, in order, and their ids."""
+        if "top_ids" in self._session.outputs:
+            count = min(count, self._session.outputs["logits"].shape[-1] or count)
+            scores, ids = self._feed(tokens, ["top_logprobs", "top_ids"], count)
+            return self._checked(scores), ids
+        logits = self.logits(tokens)
+        count = min(count, logits.shape[1])
+        if count == 1:
+            ids = logits.argmax(1, keepdims=True)
+        else:
+            ids = np.argpartition(logits, -count, axis=1)[:, -count:]
+            order = np.argsort(-np.take_along_axis(logits, ids, 1), kind="stable")
+            ids = np.take_along_axis(ids, order, 1)
+        shifted = logits - np.take_along_axis(logits, ids[:, :1], 1)
+        total = np.log(np.exp(shifted).sum(1, keepdims=True))
+        return np.take_along_axis(shifted, ids, 1) - total, ids
+
+    def select(self, rows: Ints) -> None:
+        """Goes on with these rows. One may be named several times, or not at all."""
+        self._source.select(rows)
+        self._copied.select(rows)
+        if self._in_place:
+            self._in_place.select(rows, self._length)
+
+    def _checked(self, scores: Floats) -> Floats:
+        if not np.isfinite(scores.max(axis=1)).all():
+            raise ModelError(
+                f"{self._session.path} gave scores that aren't numbers. Try another precision."
+            )
+        return scores
+
+    def _feed(self, tokens: Ints, wanted: list[str], top_k: int) -> list[Array]:
+        for start in range(0, tokens.shape[1], PROMPT_CHUNK):
+            results = self._step(tokens[:, start : start + PROMPT_CHUNK], wanted, top_k)
+        return [results[name][:, -1] for name in wanted]
+
+    def _step(self, tokens: Ints, wanted: list[str], top_k: int) -> dict[str, Array]:
+        rows, past, total = len(tokens), self._length, self._length + tokens.shape[1]
+        mask = np.ones((rows, total), np.int64)
+        offered: dict[str, Any] = {
+            "input_ids": tokens,
+            "attention_mask": mask,
+            "decoder_attention_mask": mask,
+            "position_ids": np.arange(past, total)[None].repeat(rows, 0),
+            "use_cache_branch": [past > 0],
+            "num_logits_to_keep": 1,
+            "top_k": [top_k],
+            **self._source.tensors,
+            **self._copied.tensors,
+        }
+        runner = self._in_place.reserve(past, total) if self._in_place else self._session
+        awaited = [present_name(name) for name in self._awaited]
+        results = runner.run(offered, [*wanted, *self._copied.outputs, *awaited])
+        self._copied.update(results)
+        self._source.tensors |= {name: results[present_name(name)] for name in self._awaited}
+        self._length, self._awaited = total, []
+        return results

@@ -1,0 +1,72 @@
+"""BERT-style encoders: BERT, DistilBERT, RoBERTa and XLM-RoBERTa."""
+
+from typing import NamedTuple
+
+from onnxpipe.graphs import layers
+from onnxpipe.graphs.attention import Heads, attend, padding_mask
+from onnxpipe.graphs.checkpoint import Checkpoint
+from onnxpipe.graphs.graph import Build, Graph
+from onnxpipe.graphs.layers import feed_forward, layer_norm, linear, linears
+from onnxpipe.graphs.matrices import table
+
+
+class _Names(NamedTuple):
+    """What a family calls its settings, and the modules of a layer."""
+
+    settings: tuple[str, str, str, str]
+    layer: str
+    qkv: tuple[str, str, str]
+    rest: tuple[str, str, str, str, str]
+
+
+_BERT = _Names(
+    ("hidden_size", "num_attention_heads", "num_hidden_layers", "hidden_act"),
+    "encoder.layer",
+    ("attention.self.query", "attention.self.key", "attention.self.value"),
+    (
+        "attention.output.dense",
+        "attention.output.LayerNorm",
+        "intermediate.dense",
+        "output.dense",
+        "output.LayerNorm",
+    ),
+)
+_DISTILBERT = _Names(
+    ("dim", "n_heads", "n_layers", "activation"),
+    "transformer.layer",
+    ("attention.q_lin", "attention.k_lin", "attention.v_lin"),
+    ("attention.out_lin", "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
+)
+
+
+def _embed(g: Graph, ids: str) -> str:
+    config = g.weights.config
+    if (kind := config.get("position_embedding_type", "absolute")) != "absolute":
+        raise layers.unsupported(f"'{kind}' position embeddings")
+    positions = layers.count_up(g, ids)
+    if "roberta" in config["model_type"]:
+        positions = layers.after_padding(g, ids, positions, config.get("pad_token_id", 1))
+    places = g.weights["embeddings.position_embeddings.weight"].astype("float32")
+    if (types := "embeddings.token_type_embeddings.weight") in g.weights:
+        places = places + g.weights[types][0].astype("float32")  # A lone text is all of type 0.
+    words = table(g, "embeddings.word_embeddings.weight").rows(ids)
+    return g.op("Add", words, g.op("Gather", g.constant(places), positions))
+
+
+def build(files: Build, weights: Checkpoint) -> None:
+    config, g = weights.config, Graph(files, weights)
+    names = _DISTILBERT if config["model_type"] == "distilbert" else _BERT
+    width, head_count, depth, function = (config[setting] for setting in names.settings)
+    heads, epsilon = Heads.of(width, head_count), config.get("layer_norm_eps", 1e-12)
+    ids, mask = layers.token_ids(g), padding_mask(g)
+
+    x = layer_norm(g, _embed(g, ids), "embeddings.LayerNorm", epsilon)
+    for index in range(depth):
+        layer = f"{names.layer}.{index}"
+        out, first_norm, up, down, second_norm = (f"{layer}.{name}" for name in names.rest)
+        h = attend(g, linears(g, x, *(f"{layer}.{name}" for name in names.qkv)), heads, mask=mask)
+        x = layer_norm(g, g.op("Add", x, linear(g, h, out)), first_norm, epsilon)
+        h = feed_forward(g, x, up, down, function)
+        x = layer_norm(g, g.op("Add", x, h), second_norm, epsilon)
+    g.output("last_hidden_state", x, g.float, [layers.BATCH, layers.SEQUENCE, width])
+    g.save("model")

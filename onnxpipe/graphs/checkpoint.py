@@ -1,0 +1,84 @@
+"""Reads a checkpoint's settings, and its tensors one at a time."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from onnxpipe.arrays import Array
+from onnxpipe.errors import ModelError
+from onnxpipe.formats.files import malformed
+
+_FLOATS = {"F64", "F32", "F16", "BF16"}
+# A task head nests the base model's tensors under one of these.
+_PREFIXES = ("model.", "bert.", "distilbert.", "roberta.", "text_model.")
+
+
+def _short(name: str) -> str:
+    for prefix in _PREFIXES:
+        name = name.removeprefix(prefix)
+    return name.replace(".gamma", ".weight").replace(".beta", ".bias")
+
+
+class Config(dict[str, Any]):
+    """config.json, where a missing setting is the user's error and a null counts as missing."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__({key: value for key, value in settings.items() if value is not None})
+
+    def __missing__(self, key: str) -> Any:
+        raise ModelError(f"config.json has no '{key}'. Use the file that came with the weights.")
+
+
+class Checkpoint:
+    """The tensors of one or more safetensors files, named without the base model's prefix."""
+
+    def __init__(self, config: dict[str, Any], files: Sequence[Path]) -> None:
+        self.config = Config(config)
+        self._folder = files[0].parent
+        self._where: dict[str, tuple[Path, str]] = {}
+        for path in files:
+            try:
+                with safe_open(path, "np") as file:
+                    self._where |= {_short(name): (path, name) for name in file.keys()}  # noqa: SIM118
+            except SafetensorError as error:
+                raise malformed(path, error) from error
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._where
+
+    def __getitem__(self, name: str) -> Array:
+        """A tensor in its stored float type. The file is closed again, which frees its pages."""
+        path, stored = self._where[self.first(name)]
+        with safe_open(path, "np") as file:
+            if (dtype := file.get_slice(stored).get_dtype()) not in _FLOATS:
+                raise ModelError(
+                    f"{path} stores '{stored}' as {dtype}. Use an fp32, fp16 or bf16 checkpoint."
+                )
+            return np.asarray(file.get_tensor(stored))
+
+    def shape(self, name: str) -> list[int]:
+        path, stored = self._where[self.first(name)]
+        with safe_open(path, "np") as file:
+            return list(file.get_slice(stored).get_shape())
+
+    def first(self, *names: str) -> str:
+        """The first of `names` that the checkpoint has."""
+        for name in names:
+            if name in self:
+                return name
+        raise ModelError(
+            f"The checkpoint in {self._folder} has no tensor '{names[0]}'. "
+            "Check that its config.json and weights belong together and are complete."
+        )
+
+    def output_weights(self, embedding: str) -> str:
+        """The name of the output layer's weights: `embedding` itself where the two are tied."""
+        head = "lm_head.weight"
+        if head not in self and not self.config.get("tie_word_embeddings", True):
+            self.first(head)
+        tied = head == embedding or head not in self or np.array_equal(self[head], self[embedding])
+        return embedding if tied else head

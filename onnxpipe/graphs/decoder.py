@@ -1,0 +1,152 @@
+"""What every decoder graph shares: its inputs, its caches and its outputs.
+
+Names follow the published exports', so that one driver runs those and ours.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from onnxpipe.graphs.attention import (
+    Heads,
+    attend,
+    causal_bias,
+    padding_mask,
+    plain_attention,
+    split_heads,
+)
+from onnxpipe.graphs.graph import Graph
+from onnxpipe.graphs.layers import BATCH, linears, token_ids
+from onnxpipe.graphs.matrices import Matrix
+from onnxpipe.graphs.rotary import Rotary
+from onnxpipe.runtime.graph_cache import IN_PLACE_CACHE, SHARED_ENCODER_ROWS
+
+_SOURCES = "encoder_batch_size"
+_PARTS = ("key", "value")
+
+
+def publish_cross_keys(g: Graph, states: str, layer: int, names: list[str], heads: Heads) -> None:
+    """Makes an encoder graph compute a decoder layer's cross-attention keys and values."""
+    shape: list[int | str] = [BATCH, heads.count, "encoder_sequence_length", heads.size]
+    for part, value in zip(_PARTS, linears(g, states, *names), strict=True):
+        name = f"present.{layer}.encoder.{part}"
+        g.output(name, split_heads(g, value, heads.size), g.float, shape)
+
+
+class Decoder:
+    """One step of a decoder: new tokens in, with the cache of those before them.
+
+    `attention_mask` gives the total length. No row is padded.
+    """
+
+    def __init__(self, g: Graph, heads: Heads, *, seq2seq: bool = False) -> None:
+        self._g, self._heads = g, heads
+        self._cache_name = "{}.{}.decoder.{}" if seq2seq else "{}.{}.{}"
+        self.ids = token_ids(g)
+        mask_name = "decoder_attention_mask" if seq2seq else "attention_mask"
+        self._mask = g.input(mask_name, np.int64, [BATCH, "total_sequence_length"])
+        self._total = g.size(self._mask, 1)
+        past = g.op("Sub", self._total, g.size(self.ids, 1))
+        self.positions = g.op("Range", past, self._total, g.ints(1))
+        self._fused = g.target.fused and heads.size % 16 == 0  # The kernel takes no other size.
+        if self._fused:
+            g.features.add(IN_PLACE_CACHE)
+
+    @cached_property
+    def key_positions(self) -> str:
+        return self._g.op("Range", self._g.ints(0), self._total, self._g.ints(1))
+
+    @cached_property
+    def _lengths(self) -> tuple[str, str]:
+        g = self._g
+        counts = g.op("ReduceSum", self._mask, g.ints([1]), keepdims=0)
+        return g.cast(g.op("Sub", counts, g.ints(1)), np.int32), g.cast(self._total, np.int32)
+
+    @cached_property
+    def _order(self) -> str:
+        return causal_bias(self._g, self.positions, self.key_positions)
+
+    @cached_property
+    def _source_mask(self) -> str:
+        return padding_mask(self._g, "encoder_attention_mask", _SOURCES)
+
+    def attend(
+        self, layer: int, qkv: list[str], *, rotary: Rotary | None = None, bias: str = ""
+    ) -> str:
+        """Causal self-attention, which extends the layer's cache."""
+        g, heads = self._g, self._heads
+
+        def shape(length: str) -> list[int | str]:
+            return [BATCH, heads.kv_count, length, heads.size]
+
+        past = [
+            g.input(self._cache_name.format("past_key_values", layer, part), g.float, shape("past"))
+            for part in _PARTS
+        ]
+        if self._fused:
+            extra = [rotary.cos, rotary.sin] if rotary else ["", ""]
+            mixed, *present = g.multi(
+                "com.microsoft.GroupQueryAttention",
+                3,
+                *(*qkv, *past, *self._lengths, *extra, *(["", bias] if bias else [])),
+                num_heads=heads.count,
+                kv_num_heads=heads.kv_count,
+                scale=heads.scale,
+                do_rotary=int(rotary is not None),
+            )
+        else:
+            q, k, v = (split_heads(g, x, heads.size) for x in qkv)
+            if rotary:
+                q, k = (rotary.apply(g, x, self.positions) for x in (q, k))
+            present = [g.op("Concat", *pair, axis=2) for pair in zip(past, (k, v), strict=True)]
+            mixed = plain_attention(g, q, present[0], present[1], heads, bias, self._order)
+        for part, value in zip(_PARTS, present, strict=True):
+            g.output(self._cache_name.format("present", layer, part), value, g.float, shape("all"))
+        return mixed
+
+    def attend_to_source(self, layer: int, q: str) -> str:
+        """Cross-attention. A source's beams are consecutive rows, and share its one row of keys."""
+        g, heads = self._g, self._heads
+        g.features.add(SHARED_ENCODER_ROWS)
+        shape: list[int | str] = [_SOURCES, heads.count, "encoder_sequence_length", heads.size]
+        k, v = (g.input(f"past_key_values.{layer}.encoder.{p}", g.float, shape) for p in _PARTS)
+        width = g.ints([-1, heads.count * heads.size])
+        grouped = g.op("Reshape", q, g.op("Concat", g.op("Shape", k, end=1), width, axis=0))
+        mixed = attend(g, [grouped, k, v], heads, mask=self._source_mask, keys_split=True)
+        return g.op("Reshape", mixed, g.op("Shape", q))
+
+    def convolve(self, layer: int, x: str, name: str) -> str:
+        """A causal depthwise convolution, whose cache is its last few input columns."""
+        g = self._g
+        kernel = g.weights[f"{name}.weight"]
+        channels, _, taps = kernel.shape
+        shape: list[int | str] = [BATCH, channels, taps]
+        past = g.op("Transpose", g.input(f"past_conv.{layer}", g.float, shape), perm=[0, 2, 1])
+        joined = g.op("Concat", past, x, axis=1)
+
+        def columns(start: int, stop: int) -> str:
+            end = g.ints([stop or np.iinfo(np.int64).max])
+            return g.op("Slice", joined, g.ints([start]), end, g.ints([1]))
+
+        present = g.op("Transpose", columns(-taps, 0), perm=[0, 2, 1])
+        g.output(f"present_conv.{layer}", present, g.float, shape)
+        # Shifted products, because Conv makes one tiny matrix product for each channel.
+        terms = [
+            g.op("Mul", columns(tap + 1, tap + 1 - taps), g.constant(kernel[:, 0, tap]))
+            for tap in range(taps)
+        ]
+        if f"{name}.bias" in g.weights:
+            terms.append(g.constant(g.weights[f"{name}.bias"]))
+        return g.op("Sum", *terms)
+
+    def finish(self, states: str, head: Matrix) -> None:
+        """Logits for the last `num_logits_to_keep` positions (0 is all), and their best `top_k`."""
+        g = self._g
+        start = g.reshape(g.op("Neg", g.input("num_logits_to_keep", np.int64, [])), 1)
+        kept = g.op("Slice", states, start, g.ints([np.iinfo(np.int64).max]), g.ints([1]))
+        logits = g.cast(head.multiply(kept), np.float32)
+        g.output("logits", logits, np.float32, [BATCH, "kept", g.weights.config["vocab_size"]])
+        count = g.input("top_k", np.int64, [1])
+        scores, ids = g.multi("TopK", 2, g.op("LogSoftmax", logits, axis=-1), count)
+        g.output("top_logprobs", scores, np.float32, [BATCH, "kept", "top_k"])
+        g.output("top_ids", ids, np.int64, [BATCH, "kept", "top_k"])

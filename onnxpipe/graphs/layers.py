@@ -1,0 +1,95 @@
+"""The layers that architectures share. A `name` is a module's name in the checkpoint."""
+
+import numpy as np
+
+from onnxpipe.errors import ModelError
+from onnxpipe.graphs.graph import Graph
+from onnxpipe.graphs.matrices import Matrix, projection, table
+
+BATCH, SEQUENCE = "batch_size", "sequence_length"
+
+# Saving keeps just one name of a tied tensor, and which one depends on the library's version.
+_EMBEDDING_NAMES = (
+    "shared.weight",
+    "embed_tokens.weight",
+    "encoder.embed_tokens.weight",
+    "decoder.embed_tokens.weight",
+    "lm_head.weight",
+)
+
+
+def linear(g: Graph, x: str, *names: str, nonnegative: bool = False) -> str:
+    """One product for all the named layers, their outputs side by side, with any biases."""
+    y = projection(g, *(f"{name}.weight" for name in names)).multiply(x, nonnegative=nonnegative)
+    if not any(f"{name}.bias" in g.weights for name in names):
+        return y
+    return g.op("Add", y, g.constant(np.concatenate([g.weights[f"{n}.bias"] for n in names])))
+
+
+def linears(g: Graph, x: str, *names: str) -> list[str]:
+    """As `linear`, with each layer's output apart."""
+    return g.split(linear(g, x, *names), [g.weights.shape(f"{name}.weight")[0] for name in names])
+
+
+def embedding_and_head(g: Graph) -> tuple[Matrix, Matrix]:
+    """The token embedding and the output layer, which may be one matrix."""
+    embedding = g.weights.first(*_EMBEDDING_NAMES)
+    head = g.weights.output_weights(embedding)
+    return table(g, embedding, multiplied=head == embedding), table(g, head, multiplied=True)
+
+
+def layer_norm(g: Graph, x: str, name: str, epsilon: float) -> str:
+    scale, shift = (g.constant(g.weights[f"{name}.{part}"]) for part in ("weight", "bias"))
+    return g.op("LayerNormalization", x, scale, shift, axis=-1, epsilon=float(epsilon))
+
+
+def rms_norm(g: Graph, x: str, name: str, epsilon: float) -> str:
+    scale = g.constant(g.weights[f"{name}.weight"])
+    if g.target.fused:
+        return g.op("SimplifiedLayerNormalization", x, scale, axis=-1, epsilon=float(epsilon))
+    power = g.op("ReduceMean", g.op("Mul", x, x), g.ints([-1]))
+    return g.op("Mul", g.op("Div", x, g.op("Sqrt", g.op("Add", power, g.constant(epsilon)))), scale)
+
+
+def activate(g: Graph, x: str, function: str) -> str:
+    """An activation function, by its name in config.json."""
+    match function:
+        case "relu":
+            return g.op("Relu", x)
+        case "gelu":
+            return g.op("Gelu", x)
+        case "gelu_new" | "gelu_pytorch_tanh":
+            return g.op("Gelu", x, approximate="tanh")
+        case "silu" | "swish":
+            return g.op("Mul", x, g.op("Sigmoid", x))
+        case "quick_gelu":
+            return g.op("Mul", x, g.op("Sigmoid", g.op("Mul", x, g.constant(1.702))))
+    raise unsupported(f"the activation function '{function}'")
+
+
+def feed_forward(g: Graph, x: str, up: str, down: str, function: str) -> str:
+    return linear(g, activate(g, linear(g, x, up), function), down, nonnegative=function == "relu")
+
+
+def gated_feed_forward(g: Graph, x: str, gate: str, up: str, down: str, function: str) -> str:
+    gates, values = linears(g, x, gate, up)
+    return linear(g, g.op("Mul", activate(g, gates, function), values), down)
+
+
+def token_ids(g: Graph) -> str:
+    return g.input("input_ids", np.int64, [BATCH, SEQUENCE])
+
+
+def count_up(g: Graph, ids: str) -> str:
+    """The positions 0, 1, ... of a batch of ids."""
+    return g.op("Range", g.ints(0), g.size(ids, 1), g.ints(1))
+
+
+def after_padding(g: Graph, ids: str, positions: str, pad: int) -> str:
+    """fairseq's numbering: padding has position `pad`, and the text's start just above it."""
+    shifted = g.op("Add", positions, g.ints(pad + 1))
+    return g.op("Where", g.op("Equal", ids, g.ints(pad)), g.ints(pad), shifted)
+
+
+def unsupported(what: str) -> ModelError:
+    return ModelError(f"onnxpipe can't build a model with {what}. Use an ONNX export of it.")

@@ -1,0 +1,45 @@
+"""LFM2: gated short convolutions, with grouped-query attention in a few of the layers."""
+
+from onnxpipe.graphs.attention import Heads
+from onnxpipe.graphs.checkpoint import Checkpoint
+from onnxpipe.graphs.decoder import Decoder
+from onnxpipe.graphs.graph import Build, Graph
+from onnxpipe.graphs.layers import embedding_and_head, gated_feed_forward, linear, linears, rms_norm
+from onnxpipe.graphs.rotary import Rotary
+
+
+def build(files: Build, weights: Checkpoint) -> None:
+    config, g = weights.config, Graph(files, weights, outliers=True)
+    epsilon, width = config.get("norm_eps", 1e-5), config["hidden_size"]
+    heads = Heads.of(width, config["num_attention_heads"], config["num_key_value_heads"])
+    decoder, rotary = Decoder(g, heads), Rotary.of(g, heads.size, default_theta=1_000_000)
+    embedding, head = embedding_and_head(g)
+
+    def norm_each_head(x: str, name: str) -> str:
+        return g.reshape(rms_norm(g, g.reshape(x, 0, 0, -1, heads.size), name, epsilon), 0, 0, -1)
+
+    def attention(x: str, index: int, name: str) -> str:
+        q, k, v = linears(g, x, *(f"{name}.{part}_proj" for part in "qkv"))
+        q, k = norm_each_head(q, f"{name}.q_layernorm"), norm_each_head(k, f"{name}.k_layernorm")
+        return linear(g, decoder.attend(index, [q, k, v], rotary=rotary), f"{name}.out_proj")
+
+    def convolution(x: str, index: int, name: str) -> str:
+        before, after, x = g.split(linear(g, x, f"{name}.in_proj"), [width] * 3)
+        x = decoder.convolve(index, g.op("Mul", before, x), f"{name}.conv")
+        return linear(g, g.op("Mul", after, x), f"{name}.out_proj")
+
+    x = embedding.rows(decoder.ids)
+    for index in range(config["num_hidden_layers"]):
+        layer = f"layers.{index}"
+        h = rms_norm(g, x, f"{layer}.operator_norm", epsilon)
+        # The tensors tell a layer's kind, whichever way config.json spells it.
+        if f"{layer}.conv.in_proj.weight" in weights:
+            x = g.op("Add", x, convolution(h, index, f"{layer}.conv"))
+        else:
+            x = g.op("Add", x, attention(h, index, f"{layer}.self_attn"))
+
+        h = rms_norm(g, x, f"{layer}.ffn_norm", epsilon)
+        gate, up, down = (f"{layer}.feed_forward.{part}" for part in ("w1", "w3", "w2"))
+        x = g.op("Add", x, gated_feed_forward(g, h, gate, up, down, "silu"))
+    decoder.finish(rms_norm(g, x, "embedding_norm", epsilon), head)
+    g.save("model")

@@ -1,0 +1,32 @@
+"""Llama, which is also SmolLM2's architecture."""
+
+from onnxpipe.graphs.attention import Heads
+from onnxpipe.graphs.checkpoint import Checkpoint
+from onnxpipe.graphs.decoder import Decoder
+from onnxpipe.graphs.graph import Build, Graph
+from onnxpipe.graphs.layers import embedding_and_head, gated_feed_forward, linear, linears, rms_norm
+from onnxpipe.graphs.rotary import Rotary
+
+
+def build(files: Build, weights: Checkpoint) -> None:
+    config, g = weights.config, Graph(files, weights, outliers=True)
+    epsilon, function = config.get("rms_norm_eps", 1e-6), config.get("hidden_act", "silu")
+    count = config["num_attention_heads"]
+    width = config["head_dim"] * count if "head_dim" in config else config["hidden_size"]
+    heads = Heads.of(width, count, config.get("num_key_value_heads"))
+    decoder, rotary = Decoder(g, heads), Rotary.of(g, heads.size, default_theta=10_000)
+    embedding, head = embedding_and_head(g)
+
+    x = embedding.rows(decoder.ids)
+    for index in range(config["num_hidden_layers"]):
+        layer = f"layers.{index}"
+        h = rms_norm(g, x, f"{layer}.input_layernorm", epsilon)
+        qkv = linears(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+        h = decoder.attend(index, qkv, rotary=rotary)
+        x = g.op("Add", x, linear(g, h, f"{layer}.self_attn.o_proj"))
+
+        h = rms_norm(g, x, f"{layer}.post_attention_layernorm", epsilon)
+        gate, up, down = (f"{layer}.mlp.{part}_proj" for part in ("gate", "up", "down"))
+        x = g.op("Add", x, gated_feed_forward(g, h, gate, up, down, function))
+    decoder.finish(rms_norm(g, x, "norm", epsilon), head)
+    g.save("model")

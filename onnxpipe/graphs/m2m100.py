@@ -1,0 +1,85 @@
+"""M2M-100. SMaLL-100 is its form with 12 encoder and 3 decoder layers."""
+
+import numpy as np
+
+from onnxpipe.arrays import Array
+from onnxpipe.graphs import layers
+from onnxpipe.graphs.attention import Heads, attend, padding_mask
+from onnxpipe.graphs.checkpoint import Checkpoint
+from onnxpipe.graphs.decoder import Decoder, publish_cross_keys
+from onnxpipe.graphs.graph import Build, Graph
+from onnxpipe.graphs.layers import linear, linears
+from onnxpipe.graphs.matrices import Matrix
+
+
+def _embed(g: Graph, embedding: Matrix, ids: str, positions: str) -> str:
+    config = g.weights.config
+    width, pad = config["d_model"], config.get("pad_token_id", 1)
+
+    def sinusoids() -> list[Array]:
+        rates = np.exp(np.arange(width // 2) * -np.log(10_000) / (width // 2 - 1))
+        angles = np.outer(np.arange(config["max_position_embeddings"] + pad + 1), rates)
+        waves = np.hstack([np.sin(angles), np.cos(angles)])
+        waves[pad] = 0
+        return [waves.astype(g.float)]
+
+    x = embedding.rows(ids)
+    if config.get("scale_embedding", True):
+        x = g.op("Mul", x, g.constant(width**0.5))
+    (waves,) = g.shared("sinusoids", sinusoids)
+    return g.op("Add", x, g.op("Gather", waves, layers.after_padding(g, ids, positions, pad)))
+
+
+def _norm(g: Graph, x: str, name: str) -> str:
+    return layers.layer_norm(g, x, name, 1e-5)
+
+
+def _qkv(g: Graph, x: str, layer: str) -> list[str]:
+    h = _norm(g, x, f"{layer}.self_attn_layer_norm")
+    return linears(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+
+
+def _feed_forward(g: Graph, x: str, layer: str) -> str:
+    function = g.weights.config.get("activation_function", "relu")
+    h = _norm(g, x, f"{layer}.final_layer_norm")
+    return g.op("Add", x, layers.feed_forward(g, h, f"{layer}.fc1", f"{layer}.fc2", function))
+
+
+def _encoder(g: Graph, decoder_heads: Heads) -> None:
+    config = g.weights.config
+    heads = Heads.of(config["d_model"], config["encoder_attention_heads"])
+    ids, mask = layers.token_ids(g), padding_mask(g)
+    embedding, _ = layers.embedding_and_head(g)
+    x = _embed(g, embedding, ids, layers.count_up(g, ids))
+    for index in range(config["encoder_layers"]):
+        layer = f"encoder.layers.{index}"
+        h = attend(g, _qkv(g, x, layer), heads, mask=mask)
+        x = g.op("Add", x, linear(g, h, f"{layer}.self_attn.out_proj"))
+        x = _feed_forward(g, x, layer)
+    x = _norm(g, x, "encoder.layer_norm")
+    for index in range(config["decoder_layers"]):
+        names = [f"decoder.layers.{index}.encoder_attn.{part}_proj" for part in "kv"]
+        publish_cross_keys(g, x, index, names, decoder_heads)
+    g.save("encoder")
+
+
+def _decoder(g: Graph, heads: Heads) -> None:
+    decoder = Decoder(g, heads, seq2seq=True)
+    embedding, head = layers.embedding_and_head(g)
+    x = _embed(g, embedding, decoder.ids, decoder.positions)
+    for index in range(g.weights.config["decoder_layers"]):
+        layer = f"decoder.layers.{index}"
+        h = decoder.attend(index, _qkv(g, x, layer))
+        x = g.op("Add", x, linear(g, h, f"{layer}.self_attn.out_proj"))
+        h = _norm(g, x, f"{layer}.encoder_attn_layer_norm")
+        h = decoder.attend_to_source(index, linear(g, h, f"{layer}.encoder_attn.q_proj"))
+        x = g.op("Add", x, linear(g, h, f"{layer}.encoder_attn.out_proj"))
+        x = _feed_forward(g, x, layer)
+    decoder.finish(_norm(g, x, "decoder.layer_norm"), head)
+    g.save("decoder")
+
+
+def build(files: Build, weights: Checkpoint) -> None:
+    heads = Heads.of(weights.config["d_model"], weights.config["decoder_attention_heads"])
+    _encoder(Graph(files, weights), heads)
+    _decoder(Graph(files, weights), heads)

@@ -1,0 +1,96 @@
+"""T5, in its first form and in the gated, untied one of T5 1.1 and Flan-T5."""
+
+import numpy as np
+
+from onnxpipe.graphs import layers
+from onnxpipe.graphs.attention import Heads, attend, padding_mask
+from onnxpipe.graphs.checkpoint import Checkpoint
+from onnxpipe.graphs.decoder import Decoder, publish_cross_keys
+from onnxpipe.graphs.graph import Build, Graph
+from onnxpipe.graphs.layers import linear, linears
+
+
+def _position_bias(g: Graph, stack: str, queries: str, keys: str) -> str:
+    """[1, heads, queries, keys]. Near distances have a bucket each, and far ones share."""
+    learned = g.weights[f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
+    reach = g.weights.config.get("relative_attention_max_distance", 128)
+    offsets = np.arange(-reach, reach + 1)
+    if stack == "encoder":
+        count = len(learned) // 2
+        first, distances = (offsets > 0) * count, np.abs(offsets)
+    else:
+        count = len(learned)
+        first, distances = np.zeros_like(offsets), np.maximum(-offsets, 0)
+    exact = count // 2
+    spread = np.log(np.maximum(distances, exact) / exact) / np.log(reach / exact)
+    far = np.minimum(exact + (spread * (count - exact) + 1e-9).astype(int), count - 1)
+    by_offset = learned[first + np.where(distances < exact, distances, far)].T[None]
+
+    offset = g.op("Sub", keys, g.reshape(queries, -1, 1))
+    index = g.op("Clip", g.op("Add", offset, g.ints(reach)), g.ints(0), g.ints(2 * reach))
+    return g.op("Gather", g.constant(by_offset), index, axis=2)
+
+
+def _norm(g: Graph, x: str, name: str) -> str:
+    return layers.rms_norm(g, x, name, g.weights.config.get("layer_norm_epsilon", 1e-6))
+
+
+def _qkv(g: Graph, x: str, layer: str) -> list[str]:
+    h = _norm(g, x, f"{layer}.layer_norm")
+    return linears(g, h, *(f"{layer}.SelfAttention.{part}" for part in "qkv"))
+
+
+def _feed_forward(g: Graph, x: str, layer: str) -> str:
+    kind = g.weights.config.get("feed_forward_proj", "relu")
+    h, name = _norm(g, x, f"{layer}.layer_norm"), f"{layer}.DenseReluDense"
+    if kind.startswith("gated-"):
+        function = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
+        h = layers.gated_feed_forward(g, h, f"{name}.wi_0", f"{name}.wi_1", f"{name}.wo", function)
+    else:
+        h = layers.feed_forward(g, h, f"{name}.wi", f"{name}.wo", kind)
+    return g.op("Add", x, h)
+
+
+def _encoder(g: Graph, heads: Heads, decoder_depth: int) -> None:
+    ids, mask = layers.token_ids(g), padding_mask(g)
+    positions = layers.count_up(g, ids)
+    bias = _position_bias(g, "encoder", positions, positions)
+    x = layers.embedding_and_head(g)[0].rows(ids)
+    for index in range(g.weights.config["num_layers"]):
+        block = f"encoder.block.{index}.layer"
+        h = attend(g, _qkv(g, x, f"{block}.0"), heads, mask=mask, bias=bias)
+        x = g.op("Add", x, linear(g, h, f"{block}.0.SelfAttention.o"))
+        x = _feed_forward(g, x, f"{block}.1")
+    x = _norm(g, x, "encoder.final_layer_norm")
+    for index in range(decoder_depth):
+        names = [f"decoder.block.{index}.layer.1.EncDecAttention.{part}" for part in "kv"]
+        publish_cross_keys(g, x, index, names, heads)
+    g.save("encoder")
+
+
+def _decoder(g: Graph, heads: Heads, depth: int) -> None:
+    config, decoder = g.weights.config, Decoder(g, heads, seq2seq=True)
+    bias = _position_bias(g, "decoder", decoder.positions, decoder.key_positions)
+    embedding, head = layers.embedding_and_head(g)
+    x = embedding.rows(decoder.ids)
+    for index in range(depth):
+        block = f"decoder.block.{index}.layer"
+        h = decoder.attend(index, _qkv(g, x, f"{block}.0"), bias=bias)
+        x = g.op("Add", x, linear(g, h, f"{block}.0.SelfAttention.o"))
+        h = linear(g, _norm(g, x, f"{block}.1.layer_norm"), f"{block}.1.EncDecAttention.q")
+        h = decoder.attend_to_source(index, h)
+        x = g.op("Add", x, linear(g, h, f"{block}.1.EncDecAttention.o"))
+        x = _feed_forward(g, x, f"{block}.2")
+    x = _norm(g, x, "decoder.final_layer_norm")
+    if config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True)):
+        x = g.op("Mul", x, g.constant(config["d_model"] ** -0.5))
+    decoder.finish(x, head)
+    g.save("decoder")
+
+
+def build(files: Build, weights: Checkpoint) -> None:
+    config = weights.config
+    heads = Heads(config["num_heads"], config["d_kv"], config["num_heads"], scale=1.0)
+    depth = config.get("num_decoder_layers", config["num_layers"])
+    _encoder(Graph(files, weights), heads, depth)
+    _decoder(Graph(files, weights), heads, depth)

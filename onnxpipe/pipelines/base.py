@@ -1,0 +1,52 @@
+"""What all pipelines have in common."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from onnxpipe.errors import InputError
+from onnxpipe.pipelines.loading import Request
+from onnxpipe.tokenizers.common import FilePath, check_text
+
+
+def _reopen(kind: type[Any], model: FilePath | None, options: dict[str, Any]) -> Any:
+    return kind(model, **options)
+
+
+class Pipeline:
+    """Keeps no state between calls, so threads may share it. A pickle holds just its arguments."""
+
+    def __init__(
+        self,
+        model: FilePath | None = None,
+        *,
+        path: FilePath | None = None,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        """Loads a model, downloading it and building its graphs on first use.
+
+        Args:
+            model: A preset's name or TOML file, a hub id or a folder. None is the task's default.
+            path: A folder to read the preset's files from, instead of the hub.
+            device: auto, cpu, cuda[:N] or directml[:N]. Only auto falls back.
+            precision: auto, fp32, fp16, int8 or int4.
+            threads: CPU threads for each graph. By default, one for each physical core.
+        """
+        self._request = Request(model, path, device, precision, threads)
+        self._load()
+
+    def _load(self) -> None:
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = asdict(self._request)
+        return _reopen, (type(self), options.pop("model"), options)
+
+
+def as_texts(given: str | Iterable[str]) -> list[str]:
+    """One text or many, as a checked list."""
+    if isinstance(given, bytes | Mapping) or not isinstance(given, Iterable):
+        raise InputError(f"Give a str or a list of them, not {type(given).__name__}.")
+    return [check_text(text) for text in ([given] if isinstance(given, str) else given)]

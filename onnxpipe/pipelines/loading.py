@@ -1,0 +1,159 @@
+"""From what the user named to a preset, its files and its sessions."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from onnxpipe.configs.presets import (
+    DEFAULT_PRESETS,
+    Precision,
+    Preset,
+    Role,
+    Task,
+    builtin_presets,
+    load_preset,
+    presets_for,
+)
+from onnxpipe.errors import DeviceError, InputError, ModelError, check_count, notify, suggestion
+from onnxpipe.pipelines.detection import check_family, detect_preset
+from onnxpipe.runtime.devices import Device, choose_devices
+from onnxpipe.runtime.graph_cache import BUILT_PRECISIONS, Target, cached_graphs
+from onnxpipe.runtime.sessions import Session
+from onnxpipe.runtime.store import FolderStore, HubStore, Store
+from onnxpipe.tokenizers.common import FilePath
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_MOST_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments that every pipeline takes."""
+
+    model: FilePath | None = None
+    path: FilePath | None = None
+    device: str = "auto"
+    precision: str = "auto"
+    threads: int | None = None
+
+
+def _advice(task: Task, failed: str) -> str:
+    others = ", ".join(name for name in presets_for(task) if name != failed)
+    return f"With the files at hand, give their folder as the path. Other presets: {others}."
+
+
+def _find(model: str, task: Task) -> Preset | tuple[Preset, Store]:
+    presets, local = builtin_presets(), Path(model).expanduser()
+    if model in presets:
+        return presets[model]
+    if local.suffix.lower() == ".toml":
+        return load_preset(local)
+    store: Store
+    if model and os.path.isdir(local):  # noqa: PTH112  (this one never raises)
+        store = FolderStore(local)
+    elif os.path.isfile(local):  # noqa: PTH113
+        raise ModelError(f"{model} is a file. Name the model's folder, or a preset's .toml file.")
+    elif _HUB_ID.fullmatch(model):
+        for preset in presets.values():
+            if preset.source.repo == model:
+                return preset
+        store = HubStore(model, "main", (), _advice(task, model))
+    else:
+        raise ModelError(
+            f"'{model}' isn't a preset, a folder or a hub id.{suggestion(model, presets)} "
+            f"The presets to {task} with are: {', '.join(presets_for(task))}."
+        )
+    return detect_preset(store, model), store
+
+
+def _resolve(model: FilePath | None, path: FilePath | None, task: Task) -> tuple[Preset, Store]:
+    model = DEFAULT_PRESETS[task] if model is None else model
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"The model must be a name or a path, not {model!r}.")
+    found = _find(os.fspath(model), task)
+    preset, store = found if isinstance(found, tuple) else (found, None)
+    if preset.task != task:
+        raise ModelError(
+            f"'{preset.name}' is a model to {preset.task} with, and can't {task}. "
+            f"Use one of: {', '.join(presets_for(task))}."
+        )
+    source = preset.source
+    if store and path:
+        raise InputError(
+            f"A path holds a preset's files, and '{model}' is no preset. Give just one."
+        )
+    if folder := path or source.folder:
+        store = FolderStore(Path(folder).expanduser())
+    if store:
+        return preset, store
+    if not source.repo:
+        raise ModelError(f"The preset '{preset.name}' has no source. Add one, or give a path.")
+    return preset, HubStore(source.repo, source.revision, source.files, _advice(task, preset.name))
+
+
+class Model:
+    """A model ready to be opened. Making one checks the request, and downloads no weights."""
+
+    def __init__(self, request: Request, task: Task) -> None:
+        if request.threads is not None:
+            check_count("threads", request.threads, 1, _MOST_THREADS)
+        self._devices, self._threads = choose_devices(request.device), request.threads
+        self.preset, self.store = _resolve(request.model, request.path, task)
+        self.precision = self._choose_precision(request.precision)
+
+    def config(self) -> dict[str, Any]:
+        return self.store.json("config.json")
+
+    def open(self, *roles: Role) -> list[Session]:
+        """Sessions on the first device that starts, building the graphs if they are new."""
+        for device in self._devices[:-1]:
+            try:
+                return self._open_on(device, roles)
+            except DeviceError as error:
+                notify(f"Falling back from {device}. {error}")
+        return self._open_on(self._devices[-1], roles)
+
+    def _choose_precision(self, asked: Any) -> Precision:
+        if asked != "auto" and asked not in get_args(Precision):
+            raise InputError(f"Unknown precision {asked!r}. Use auto, fp32, fp16, int8 or int4.")
+        graphs = self.preset.graphs
+        present = [name for name in graphs if all(map(self.store.has, graphs[name].values()))]
+        offered: list[Any] = present or list(graphs or BUILT_PRECISIONS)
+        if asked == "auto":
+            asked = self.preset.precision if self.preset.precision in offered else offered[0]
+        if asked not in offered:
+            raise ModelError(
+                f"'{self.preset.name}' doesn't come in {asked}. Use one of: {', '.join(offered)}."
+            )
+        chosen: Precision = asked
+        return chosen
+
+    def _open_on(self, device: Device, roles: tuple[Role, ...]) -> list[Session]:
+        if not self.preset.graphs:
+            folder = self._built(Target.of(self.precision, device))
+            return [Session(folder / f"{role}.onnx", device, self._threads) for role in roles]
+        files = self.preset.graphs[self.precision]
+        if files.keys() != set(roles):
+            raise ModelError(
+                f"The graphs of '{self.preset.name}' must be named {' and '.join(roles)}."
+            )
+        if device.kind == "directml" and self.preset.family == "chat":
+            raise DeviceError(
+                "Published chat exports can give wrong text on DirectML. Use a checkpoint, such as "
+                "the preset lfm2-350m, or the cpu device."
+            )
+        return [Session(self.store.graph(files[role]), device, self._threads) for role in roles]
+
+    def _built(self, target: Target) -> Path:
+        config = self.config()
+        check_family(self.store, self.preset, config)
+
+        def build(folder: Path) -> None:
+            from onnxpipe.graphs import build_graphs
+
+            build_graphs(config, self.store.weights(), target, folder)
+
+        label = re.sub(r"[^\w.]+", "-", Path(self.preset.name).name)[:40].strip(".") or "model"
+        return cached_graphs(label, self.store.identity(), target, build)

@@ -1,0 +1,1 @@
+"""What `Punctuator` is made of: finding words, labelling them, and writing the labels in."""

@@ -1,0 +1,1 @@
+"""Devices, sessions, the model store, and the windowing and padding layer."""

@@ -1,0 +1,106 @@
+"""Sorts token sequences into padded batches, and returns results in input order."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from onnxpipe.arrays import Array, Ints
+from onnxpipe.errors import InputError
+from onnxpipe.runtime.windows import plan_windows, stitch
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Padding:
+    """Right padding with `value`, to the longest row or to the first of `widths` that holds it.
+
+    No widths pad to the longest, several are buckets, and a single one is a fixed size.
+    """
+
+    value: int = 0
+    widths: tuple[int, ...] = ()
+    dtype: type[np.integer] = np.int64
+
+    def width(self, longest: int) -> int:
+        if not self.widths:
+            return longest
+        if longest > max(self.widths):
+            raise InputError(
+                f"{longest} tokens don't fit the padded size of {max(self.widths)}. "
+                "Cut the text into windows first."
+            )
+        return min(width for width in self.widths if width >= longest)
+
+    def apply(self, rows: Sequence[Sequence[int]]) -> "Batch":
+        lengths = np.array([len(row) for row in rows], np.int64)
+        ids = np.full((len(rows), self.width(int(lengths.max(initial=0)))), self.value, self.dtype)
+        for padded, row in zip(ids, rows, strict=True):
+            padded[: len(row)] = row
+        return Batch(ids, lengths)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Padded `ids` of shape [rows, width], and each row's true length."""
+
+    ids: Array
+    lengths: Ints
+
+    @property
+    def mask(self) -> Ints:
+        """1 at real tokens. It comes from the lengths, because a pad id can be a real token."""
+        return (np.arange(self.ids.shape[1]) < self.lengths[:, None]).astype(np.int64)
+
+
+def plan_batches(lengths: Sequence[int], budget: int, padding: Padding) -> Iterator[list[int]]:
+    """Row numbers for each batch, longest rows first, at most `budget` tokens with the padding.
+
+    A row that exceeds the budget by itself is a batch of its own.
+    """
+    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    start = 0
+    while start < len(order):
+        count = max(1, budget // max(1, padding.width(lengths[order[start]])))
+        yield order[start : start + count]
+        start += count
+
+
+def map_batches(
+    run: Callable[[Batch], Iterable[T]],
+    rows: Sequence[Sequence[int]],
+    budget: int,
+    padding: Padding,
+    progress: Progress | None = None,
+) -> list[T]:
+    """`run`'s result for each row, in the order of `rows`."""
+    results: dict[int, T] = {}
+    for chosen in plan_batches([len(row) for row in rows], budget, padding):
+        results.update(zip(chosen, run(padding.apply([rows[i] for i in chosen])), strict=True))
+        if progress:
+            progress(len(results), len(rows))
+    return [results[row] for row in range(len(rows))]
+
+
+def regroup(items: Iterable[T], counts: Iterable[int]) -> list[list[T]]:
+    """Undoes a flattening: the first `counts[0]` items, then the next `counts[1]`, and so on."""
+    remaining = iter(items)
+    return [[next(remaining) for _ in range(count)] for count in counts]
+
+
+def map_windows(
+    run: Callable[[Batch], Iterable[Array]],
+    sequences: Sequence[Sequence[int]],
+    size_and_overlap: tuple[int, int],
+    budget: int,
+    padding: Padding,
+    progress: Progress | None = None,
+) -> list[Array]:
+    """One output for each token of each sequence, however long, from a per-token `run`."""
+    plans = [plan_windows(len(ids), *size_and_overlap) for ids in sequences]
+    rows = [ids[window.seen] for ids, plan in zip(sequences, plans, strict=True) for window in plan]
+    outputs = regroup(map_batches(run, rows, budget, padding, progress), map(len, plans))
+    return [stitch(plan, own) for plan, own in zip(plans, outputs, strict=True)]

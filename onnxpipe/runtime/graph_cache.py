@@ -1,0 +1,75 @@
+"""Where built graphs are kept, and what they were built for."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnxpipe.errors import StorageError
+from onnxpipe.runtime.devices import Device
+
+# Raise this with any change to what `onnxpipe.graphs` writes. Older graphs are then rebuilt.
+BUILDER_VERSION = 1
+BUILT_PRECISIONS = ("int8", "int4", "fp32")
+
+# A built decoder lists its abilities under this metadata key, for the driver to use.
+FEATURES_KEY = "onnxpipe.features"
+IN_PLACE_CACHE = "in_place_cache"
+SHARED_ENCODER_ROWS = "shared_encoder_rows"
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a graph is built for. Only the shared layers look at it."""
+
+    precision: str = "fp32"
+    fused: bool = True
+    float_type: str = "float32"
+
+    @classmethod
+    def of(cls, precision: str, device: Device) -> "Target":
+        # DirectML's fused attention ignores the past keys, and CUDA's takes no float32.
+        return cls(precision, fused=device.kind == "cpu")
+
+
+def cache_home() -> Path:
+    """`ONNXPIPE_HOME`, or `onnxpipe` in the user's cache folder."""
+    if home := os.environ.get("ONNXPIPE_HOME"):
+        return Path(home).expanduser()
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return (Path(base) if base else Path.home() / ".cache") / "onnxpipe"
+
+
+def cached_graphs(label: str, identity: str, target: Target, build: Callable[[Path], None]) -> Path:
+    """The folder of a source's graphs, which `build` fills if this is their first use.
+
+    A folder gets its final name only when it is complete, so a reader never sees half a build.
+    """
+    key = hashlib.sha256(f"{identity}\n{target}\n{BUILDER_VERSION}".encode()).hexdigest()[:16]
+    folder = cache_home() / "graphs" / f"{label}-{target.precision}-{key}"
+    if folder.is_dir():
+        return folder
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".building-", dir=folder.parent))
+        try:
+            (fresh := scratch / "graphs").mkdir()
+            build(fresh)
+            try:
+                fresh.rename(folder)
+            except OSError:
+                if not folder.is_dir():  # Otherwise another process finished the same build first.
+                    raise
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    except OSError as error:
+        if error.errno is None:  # One of ours, already worded.
+            raise
+        raise StorageError(
+            f"Could not write built graphs to {folder.parent}: {error.strerror}. "
+            "Free some space, or set ONNXPIPE_HOME to a writable folder."
+        ) from error
+    return folder

@@ -1,0 +1,100 @@
+"""Cuts a token sequence into windows that a model can take, and puts the results together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from onnxpipe.arrays import Array
+from onnxpipe.errors import InputError
+
+
+@dataclass(frozen=True)
+class Window:
+    """The model sees the tokens in `seen`, and its answer counts for those in `decided`."""
+
+    seen: slice
+    decided: slice
+
+    def keep(self, outputs: Array) -> Array:
+        """The rows of this window's per-token outputs that count."""
+        return outputs[self.decided.start - self.seen.start : self.decided.stop - self.seen.start]
+
+
+def plan_windows(
+    length: int, size: int, overlap: int = 0, may_start: Callable[[int], bool] | None = None
+) -> list[Window]:
+    """Windows of at most `size` tokens whose decided parts tile `length` tokens exactly.
+
+    Neighbours share at least `overlap` tokens and divide them in the middle, so that a decided
+    token has context on both sides. With `may_start`, a window ends early where that lets the
+    next begin at a token which the test accepts, such as the start of a word.
+    """
+    if not 0 <= overlap < size:
+        raise InputError(
+            f"Windows of {size} tokens can't overlap by {overlap}. "
+            "Give a positive size and a smaller overlap that isn't negative."
+        )
+    windows: list[Window] = []
+    start = decided = 0
+    while decided < length:
+        if start + size >= length:
+            windows.append(Window(slice(start, length), slice(decided, length)))
+            break
+        following = start + size - overlap
+        if may_start:
+            halfway = (start + following) // 2
+            following = next(filter(may_start, range(following, halfway, -1)), following)
+        seam = following + overlap // 2
+        windows.append(Window(slice(start, following + overlap), slice(decided, seam)))
+        start, decided = following, seam
+    return windows
+
+
+def stitch(windows: Sequence[Window], outputs: Sequence[Array]) -> Array:
+    """One output per token, from each window's per-token outputs. Padding is dropped."""
+    kept = [window.keep(output) for window, output in zip(windows, outputs, strict=True)]
+    return np.concatenate(kept) if kept else np.empty(0)
+
+
+class CarryOver:
+    """Windows that grow by `step` tokens and shed what the model has settled.
+
+    The caller runs the model on `window` and passes `settle` the number of leading tokens that
+    are final. The others are carried into the next window and predicted afresh. The last window
+    settles all it holds, and one that reaches `limit` settles its first half, so no token is lost
+    and the time stays linear.
+    """
+
+    def __init__(self, length: int, step: int, limit: int) -> None:
+        self._length, self._step, self._limit = length, step, limit
+        self._start, self._reach = 0, step
+
+    @property
+    def done(self) -> bool:
+        return self._start >= self._length
+
+    @property
+    def window(self) -> slice:
+        return slice(self._start, min(self._reach, self._length))
+
+    @property
+    def last(self) -> bool:
+        """Whether this pass is the final one.
+
+        As in sherpa-onnx, there are ceil((length + step - 1) / step) passes. Most texts thus get
+        a closing pass over their unfinished tail alone.
+        """
+        return self._reach >= self._length + self._step - 1
+
+    def settle(self, count: int) -> int:
+        """Moves on to the next window, and returns how many tokens became final."""
+        held = self.window.stop - self._start
+        # With nothing shed and nothing left to add, another pass would repeat this one.
+        if self.last or (count == 0 and self._reach >= self._length):
+            count = held
+        elif held - count >= self._limit:
+            count = held - self._limit // 2
+        self._start += count
+        self._reach += self._step
+        return count

@@ -1,0 +1,23 @@
+"""Text to ids and back. Nothing here knows of ONNX.
+
+For every tokenizer, `encode(text)` gives the text's ids alone and `encode(text, special=True)`
+adds the model's framing. A control token's spelling inside the text is ordinary text.
+"""
+
+from onnxpipe.tokenizers.byte import ByteTokenizer
+from onnxpipe.tokenizers.char import CharTokenizer
+from onnxpipe.tokenizers.clip import ClipTokenizer
+from onnxpipe.tokenizers.hybrid import HybridTokenizer
+from onnxpipe.tokenizers.lfm2 import Lfm2Tokenizer
+from onnxpipe.tokenizers.small100 import Small100Tokenizer
+from onnxpipe.tokenizers.utf8 import Utf8State
+
+__all__ = [
+    "ByteTokenizer",
+    "CharTokenizer",
+    "ClipTokenizer",
+    "HybridTokenizer",
+    "Lfm2Tokenizer",
+    "Small100Tokenizer",
+    "Utf8State",
+]

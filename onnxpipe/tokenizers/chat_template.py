@@ -1,0 +1,89 @@
+"""Renders a model's chat template in a sandbox, with messages kept apart from control tokens."""
+
+import json
+import re
+import secrets
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from onnxpipe.errors import InputError, ModelError, first_line
+from onnxpipe.tokenizers.common import check_text
+
+_GENERATION_TAG = re.compile(r"(\{%-?\s*)(end)?generation(\s*-?%\})")
+
+
+def _refuse(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)
+
+
+def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
+    """Unlike Jinja's own filter, this leaves key order, HTML and non-ASCII text alone."""
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+
+
+@lru_cache(maxsize=8)
+def _compile(source: str) -> jinja2.Template:
+    """With the settings and helpers that templates are written against, those of `transformers`."""
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+    )
+    environment.filters["tojson"] = _to_json
+    environment.globals["raise_exception"] = _refuse
+    environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
+    # This tag only marks the assistant's words for training.
+    plain = _GENERATION_TAG.sub(lambda m: m[1] + ("endif" if m[2] else "if true") + m[3], source)
+    try:
+        return environment.from_string(plain)
+    except jinja2.TemplateSyntaxError as error:
+        raise ModelError(
+            f"The chat template is malformed at line {error.lineno}: {first_line(error)}. "
+            "Get a fresh copy of it."
+        ) from error
+
+
+class ChatTemplate:
+    """A template, and the spellings of the control tokens that only it may write."""
+
+    def __init__(self, source: str, controls: Collection[str], tokens: Mapping[str, str]) -> None:
+        """`tokens` are variables such as `bos_token`."""
+        self._source, self._tokens = source, dict(tokens)
+        spellings = "|".join(map(re.escape, sorted(controls, key=len, reverse=True))) or "(?!)"
+        self._control = re.compile(f"({spellings})")
+        # A template may join two strings, so one that ends in half a spelling counts too.
+        self._halves = {control[:size] for control in controls for size in range(1, len(control))}
+        self._longest = max(map(len, controls), default=0)
+        self._start = re.compile(f"(?={spellings})")
+        self._guard = f"@{secrets.token_hex(8)}@"
+
+    def render(self, **variables: Any) -> list[str]:
+        """Plain text at the even places, and the template's control tokens at the odd ones."""
+        template = _compile(self._source)
+        try:
+            rendered = template.render(self._tokens | self._guarded(variables))
+        except (jinja2.TemplateError, TypeError, OverflowError, RecursionError) as error:
+            raise InputError(
+                f"The model's chat template failed: {first_line(error)}. "
+                "Check the roles, order and content of the messages."
+            ) from error
+        return [part.replace(self._guard, "") for part in self._control.split(rendered)]
+
+    def _guarded(self, value: Any) -> Any:
+        """`value`, with a guard after the first character of each control token's spelling."""
+        if isinstance(value, Mapping):
+            return {self._guarded(key): self._guarded(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._guarded(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        trimmed = check_text(value).rstrip()
+        tail = range(max(0, len(trimmed) - self._longest), len(trimmed))
+        starts = {found.start() for found in self._start.finditer(value)}
+        starts |= {start for start in tail if trimmed[start:] in self._halves}
+        cuts = [0, *sorted(start + 1 for start in starts), len(value)]
+        return self._guard.join(value[a:b] for a, b in pairwise(cuts))

@@ -1,0 +1,77 @@
+"""CLIP's tokenizer, as Hugging Face's `tokenizer.json` defines it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+from onnxpipe.errors import InputError
+from onnxpipe.formats.files import malformed, read_json, read_model_text
+from onnxpipe.runtime.batches import Batch, Padding
+from onnxpipe.tokenizers.common import FilePath, Layouts, locate, read_vocabulary
+from onnxpipe.tokenizers.subword import Spec, SubwordTokenizer, bpe_spec
+
+_START, _END = "<|startoftext|>", "<|endoftext|>"
+_WORD_END = "</w>"
+_WORDS = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
+
+
+def _spec(vocabulary: Path, merges: Path) -> Spec:
+    # Only the first line is a header. Real merges start with "#" too.
+    lines = read_model_text(merges).split("\n")[1:]
+    spec = bpe_spec(read_vocabulary(vocabulary), filter(None, lines), (_START, _END))
+    spec["model"]["end_of_word_suffix"] = _WORD_END
+    spaces = {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "}
+    words = {"type": "Split", "pattern": {"Regex": _WORDS}, "behavior": "Removed", "invert": True}
+    alphabet = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    return spec | {
+        "normalizer": {
+            "type": "Sequence",
+            "normalizers": [{"type": "NFC"}, spaces, {"type": "Lowercase"}],
+        },
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [words, alphabet]},
+        "decoder": alphabet,
+    }
+
+
+class ClipTokenizer:
+    """Lower-cased byte-level BPE. Framed text is at most `max_length` ids."""
+
+    LAYOUTS: Layouts = (("tokenizer.json",), ("vocab.json", "merges.txt"))
+
+    def __init__(self, spec: Spec, origin: Path, max_length: int = 77) -> None:
+        """Use `load`."""
+        if max_length < 2:
+            raise InputError(f"max_length is {max_length}, but the framing alone needs 2.")
+        self._subwords = SubwordTokenizer(spec, origin, (_START, _END))
+        start, end = self._subwords.id_of(_START), self._subwords.id_of(_END)
+        if start is None or end is None:
+            raise malformed(origin, f"a CLIP vocabulary has {_START} and {_END}")
+        self.bos_id, self.eos_id, self.pad_id = start, end, end
+        self.vocab_size, self.max_length = self._subwords.size, max_length
+
+    @classmethod
+    def load(cls, file_or_folder: FilePath, max_length: int = 77) -> Self:
+        """Reads `tokenizer.json`, or `vocab.json` with `merges.txt`."""
+        paths = locate(file_or_folder, cls.LAYOUTS)
+        return cls(_spec(*paths) if len(paths) == 2 else read_json(paths[0]), paths[-1], max_length)
+
+    def encode(self, text: str, *, special: bool = False) -> list[int]:
+        """With `special`, a long text is cut so that its end token stays: the model pools there."""
+        ids = self._subwords.encode(text)
+        return self.frame(ids[: self.max_length - 2]) if special else ids
+
+    def encode_many(self, texts: list[str]) -> list[list[int]]:
+        """Each text's ids, unframed and uncut."""
+        return self._subwords.encode_many(texts)
+
+    def frame(self, ids: list[int]) -> list[int]:
+        return [self.bos_id, *ids, self.eos_id]
+
+    def batch(self, texts: Sequence[str], *, fixed: bool = False) -> Batch:
+        """Framed `.ids` and their `.mask`, padded to the longest or, if `fixed`, `max_length`."""
+        padding = Padding(self.pad_id, (self.max_length,) if fixed else ())
+        return padding.apply([self.encode(text, special=True) for text in texts])
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Lower-case text with a space after each word and mark."""
+        return self._subwords.decode(ids).replace(_WORD_END, " ").strip(" ")

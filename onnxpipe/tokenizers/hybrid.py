@@ -1,0 +1,117 @@
+"""Characters with byte fallback, for tiny chat models."""
+
+import json
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from onnxpipe.errors import InputError, first_line
+from onnxpipe.formats.files import malformed, read_json, write_atomically
+from onnxpipe.formats.text import read_text, split_lines
+from onnxpipe.tokenizers.byte import ByteVocabulary
+from onnxpipe.tokenizers.common import FilePath, Layouts, check_text, locate
+
+_TYPE = "hybrid-char-byte-fallback"
+_SPECIALS = ("PAD", "BOS", "USER", "ASSIST", "EOS")
+_CONTROLS_TO_SPACE = {code: " " for code in range(0x20) if chr(code) not in "\t\n"}
+
+
+def _texts(path: Path) -> Iterator[str]:
+    """The prompts and answers of a JSON Lines file."""
+    for number, line in enumerate(split_lines(read_text(path)), 1):
+        if line.strip():
+            try:
+                record = json.loads(line)
+                yield from (check_text(record["prompt"]), check_text(record["answer"]))
+            except (ValueError, KeyError, TypeError) as error:
+                cause = f"it has no {error}" if isinstance(error, KeyError) else first_line(error)
+                raise InputError(
+                    f"{path}, line {number}: {cause}. "
+                    'Each line must be {"prompt": "...", "answer": "..."}.'
+                ) from error
+
+
+class HybridTokenizer(ByteVocabulary):
+    """Ids 0 to 255 are bytes. `chars` follow, then PAD, BOS, USER, ASSIST and EOS."""
+
+    LAYOUTS: Layouts = (("tokenizer.json",),)
+
+    def __init__(self, chars: Sequence[str] = ()) -> None:
+        self.chars = tuple(chars)
+        single = all(len(check_text(char)) == 1 and not char.isascii() for char in self.chars)
+        if not single or len(set(self.chars)) < len(self.chars):
+            raise InputError("'chars' must be distinct, single, non-ASCII characters.")
+        self._ids = {char: 256 + place for place, char in enumerate(self.chars)}
+        tokens = [bytes([byte]) for byte in range(256)] + [char.encode() for char in self.chars]
+        self._special = {name: len(tokens) + place for place, name in enumerate(_SPECIALS)}
+        self.pad_id, self.bos_id, self.user_id, self.assist_id, eos_id = self._special.values()
+        super().__init__(tokens + [b""] * len(_SPECIALS), eos_id)
+
+    @classmethod
+    def build(cls, files: FilePath | Iterable[FilePath], max_chars: int = 768) -> Self:
+        """Takes the commonest non-ASCII characters of JSON Lines files of prompts and answers."""
+        if max_chars < 0:
+            raise InputError(f"max_chars must be 0 or more, not {max_chars}.")
+        counts: Counter[str] = Counter()
+        for path in (
+            files if isinstance(files, Iterable) and not isinstance(files, str) else [files]
+        ):
+            for text in _texts(Path(path)):
+                counts.update(char for char in cls.normalize(text) if not char.isascii())
+        return cls([char for char, _ in counts.most_common(max_chars)])  # Ties keep their order.
+
+    @classmethod
+    def load(cls, file_or_folder: FilePath) -> Self:
+        """Reads a file that `save` or another program wrote. In a folder, `tokenizer.json`."""
+        (path,) = locate(file_or_folder, cls.LAYOUTS)
+        saved = read_json(path)
+        if saved.get("type") != _TYPE or not isinstance(saved.get("chars"), list):
+            raise malformed(path, f"it should have the type '{_TYPE}' and a list of 'chars'")
+        if saved.get("normalization", "NFC") != "NFC":
+            raise malformed(path, "its 'normalization' should be 'NFC'")
+        try:
+            tokenizer = cls(saved["chars"])
+        except InputError as error:
+            raise malformed(path, error) from error
+        if saved.get("special") != tokenizer._special:
+            raise malformed(path, f"its 'special' ids should be {json.dumps(tokenizer._special)}")
+        return tokenizer
+
+    def save(self, file_or_folder: FilePath) -> None:
+        path = Path(file_or_folder)
+        saved = {"type": _TYPE, "chars": self.chars, "normalization": "NFC"}
+        content = json.dumps(saved | {"special": self._special}, ensure_ascii=False) + "\n"
+        write_atomically(path / self.LAYOUTS[0][0] if path.is_dir() else path, content.encode())
+
+    @staticmethod
+    def normalize(text: str) -> str:
+        """NFC, with control characters other than tab and newline as spaces, and stripped."""
+        return unicodedata.normalize("NFC", check_text(text)).translate(_CONTROLS_TO_SPACE).strip()
+
+    def encode(self, text: str, *, special: bool = False) -> list[int]:
+        """`special` frames the text as a prompt: BOS, USER, text, ASSIST."""
+        ids = [index for char in self._by_character(text) for index in char]
+        return [self.bos_id, self.user_id, *ids, self.assist_id] if special else ids
+
+    def encode_example(self, prompt: str, answer: str, max_length: int = 128) -> list[int]:
+        """A framed prompt, its answer and EOS, in at most `max_length` ids.
+
+        Whole characters are dropped from the prompt's start, then from the answer's end.
+        """
+        asked, answered = self._by_character(prompt)[::-1], self._by_character(answer)
+        excess = 4 + sum(map(len, asked + answered)) - max_length
+        for characters, least in ((asked, 0), (answered, 1)):
+            while excess > 0 and len(characters) > least:
+                excess -= len(characters.pop())
+        if excess > 0:
+            raise InputError(
+                f"max_length {max_length} can't hold the framing and the answer's first character. "
+                f"Make it at least {max_length + excess}."
+            )
+        parts = [[self.bos_id, self.user_id], *asked[::-1], [self.assist_id], *answered]
+        return [*(index for part in parts for index in part), self.eos_id]
+
+    def _by_character(self, text: str) -> list[Sequence[int]]:
+        return [(self._ids[c],) if c in self._ids else c.encode() for c in self.normalize(text)]

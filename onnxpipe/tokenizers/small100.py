@@ -1,0 +1,121 @@
+"""The tokenizer of SMaLL-100 and M2M-100."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Protocol, Self
+
+import sentencepiece
+
+from onnxpipe.errors import InputError, suggestion
+from onnxpipe.formats.files import malformed, read_bytes, read_json
+from onnxpipe.tokenizers.common import FilePath, Layouts, check_text, locate, read_vocabulary
+from onnxpipe.tokenizers.subword import SubwordTokenizer
+
+# In id order. The first one's id follows the vocabulary's last.
+LANGUAGES = tuple(
+    """
+    af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha
+    he hi hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my
+    ne nl no ns oc or pa pl ps pt ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi
+    wo xh yi yo zh zu
+    """.split()  # noqa: SIM905
+)
+_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+
+
+class _Pieces(Protocol):
+    size: int
+
+    def encode(self, text: str) -> list[int]: ...
+    def id_of(self, token: str) -> int | None: ...
+    def piece(self, index: int) -> str: ...
+
+
+class _SentencePieces:
+    """SentencePiece splits the text, but its ids aren't the model's: those are in vocab.json."""
+
+    def __init__(self, model: Path, vocabulary: Path) -> None:
+        self._ids = read_vocabulary(vocabulary)
+        self._pieces = {index: p for p, index in self._ids.items() if p not in _SPECIALS}
+        self.size = len(self._ids)
+        self._splitter = sentencepiece.SentencePieceProcessor()
+        try:
+            self._splitter.LoadFromSerializedProto(read_bytes(model))
+        except RuntimeError as error:
+            raise malformed(model, "it isn't a SentencePiece model") from error
+
+    def encode(self, text: str) -> list[int]:
+        unknown = self._ids["<unk>"]
+        return [self._ids.get(piece, unknown) for piece in self._splitter.EncodeAsPieces(text)]
+
+    def id_of(self, token: str) -> int | None:
+        return self._ids.get(token)
+
+    def piece(self, index: int) -> str:
+        return self._pieces.get(index, "")
+
+
+class Small100Tokenizer:
+    """Exact from the SentencePiece files. A `tokenizer.json` differs on a few words."""
+
+    LAYOUTS: Layouts = (("sentencepiece.bpe.model", "vocab.json"), ("tokenizer.json",))
+    EXTRAS = ("lang_tokens.json",)
+
+    def __init__(self, pieces: _Pieces, languages: Mapping[str, int], origin: Path) -> None:
+        """Use `load`."""
+        self._pieces, self._languages = pieces, dict(languages)
+        self._language_ids = frozenset(languages.values())
+        ids = [index for index in map(pieces.id_of, _SPECIALS) if index is not None]
+        if len(ids) < len(_SPECIALS):
+            raise malformed(origin, f"it should have the tokens {' '.join(_SPECIALS)}")
+        self.bos_id, self.pad_id, self.eos_id, self.unknown_id = ids
+        self.vocab_size = max(pieces.size, max(self._language_ids) + 1)
+
+    @classmethod
+    def load(cls, file_or_folder: FilePath) -> Self:
+        """Reads `sentencepiece.bpe.model` with `vocab.json`, or else `tokenizer.json`."""
+        paths = locate(file_or_folder, cls.LAYOUTS)
+        pieces: _Pieces
+        if len(paths) == 2:
+            pieces = _SentencePieces(*paths)
+        else:
+            pieces = SubwordTokenizer(read_json(paths[0]), paths[0], _SPECIALS)
+        if (listing := paths[0].with_name(cls.EXTRAS[0])).is_file():
+            languages = read_json(listing).get("lang_to_id")
+            if not isinstance(languages, dict) or {*map(type, languages.values())} != {int}:
+                raise malformed(listing, "'lang_to_id' should map each language to an id")
+        else:
+            languages = {
+                code: pieces.id_of(f"__{code}__") or pieces.size + place
+                for place, code in enumerate(LANGUAGES)
+            }
+        return cls(pieces, languages, paths[-1])
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return tuple(self._languages)
+
+    def language_id(self, code: str) -> int:
+        if code not in self._languages:
+            raise InputError(
+                f"Unknown language {code!r}.{suggestion(str(code), self._languages)} "
+                "The tokenizer's `languages` lists the codes."
+            )
+        return self._languages[code]
+
+    def encode(self, text: str, *, special: bool = False, language: str | None = None) -> list[int]:
+        """`special` appends `</s>`, and `language` puts that language's token first.
+
+        SMaLL-100 takes the target language there, and M2M-100 the source language.
+        """
+        ids = self._pieces.encode(check_text(text))
+        opening = [] if language is None else [self.language_id(language)]
+        return [*opening, *ids, self.eos_id] if special else [*opening, *ids]
+
+    def piece(self, index: int) -> str:
+        """An id's token, or nothing if it is special, a language or unused."""
+        return "" if index in self._language_ids else self._pieces.piece(index)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Skips special and language tokens."""
+        return "".join(self.piece(int(index)) for index in ids).replace("▁", " ").strip(" ")

@@ -1,0 +1,1 @@
+"""Recipes for the project's own punctuation models."""

@@ -1,0 +1,73 @@
+"""Scores a punctuation model through the public interface.
+
+python -m training.evaluate CORPUS_FOLDER [--model M] [--path DIR]
+"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from onnxpipe import Punctuator
+from training.corpus import MARKS, PERIOD, SHARES, Document, case_of, read_documents, split
+
+TED_LABELS = ("O", "COMMA", "PERIOD", "QUESTION")
+
+
+def read_ted(path: Path) -> Document:
+    rows = [line.split("\t") for line in path.read_text(encoding="utf-8").rstrip("\n").split("\n")]
+    return Document([word for word, _ in rows], [TED_LABELS.index(label) for _, label in rows])
+
+
+def restore(punctuator: Punctuator, documents: Sequence[Document]) -> Document:
+    """What the model makes of the documents' bare, lower-cased words, all in one list."""
+    restored = Document()
+    outputs = punctuator([" ".join(document.words).lower() for document in documents])
+    for document, output in zip(documents, outputs, strict=True):
+        for bare, written in zip(document.words, output.split(" "), strict=True):
+            added = written[len(bare.lower()) :]
+            restored.words.append(written.removesuffix(added))
+            restored.marks.append(MARKS.index(added) if added in MARKS else 0)
+    return restored
+
+
+def f1(predicted: Sequence[int], true: Sequence[int], labels: Sequence[int]) -> float:
+    """2 x correct / (predicted + true), over `labels` together."""
+    correct = sum(p == t and t in labels for p, t in zip(predicted, true, strict=True))
+    return 200 * correct / sum(label in labels for label in (*predicted, *true))
+
+
+def report(name: str, punctuator: Punctuator, documents: Sequence[Document], cased: bool) -> None:
+    got = restore(punctuator, documents)
+    marks = [mark for document in documents for mark in document.marks]
+    scores = [f1(got.marks, marks, labels) for labels in ((1, 2, 3), (1,), (2,), (3,))]
+    cells = [f"{score:.1f}" for score in scores]
+    cases = [case_of(word) for document in documents for word in document.words if cased]
+    cells.append(f"{f1([*map(case_of, got.words)], cases, (1, 2)):.1f}" if cased else "")
+    print(f"| {name} | {len(marks):,} | {' | '.join(cells)} |")
+
+
+def sentences(document: Document) -> list[Document]:
+    ends = [place + 1 for place, mark in enumerate(document.marks) if mark >= PERIOD]
+    spans = map(slice, [0, *ends], ends)
+    return [Document(document.words[span], document.marks[span]) for span in spans]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--model", default="punct-en-tiny")
+    parser.add_argument("--path", type=Path)
+    parser.add_argument("--no-ted", action="store_true", help="for choosing settings")
+    args = parser.parse_args()
+    punctuator = Punctuator(args.model, path=args.path)
+
+    print("| text | words | overall | comma | full stop | question | case |\n" + "|---" * 7 + "|")
+    if not args.no_ted:
+        report("TED talks", punctuator, [read_ted(args.corpus / "ted-validation.tsv")], cased=False)
+    held = [d for name in SHARES for d in split(read_documents(args.corpus / f"{name}.txt.gz"))[1]]
+    report("held-out documents", punctuator, held, cased=True)
+    report("their sentences, one by one", punctuator, [s for d in held for s in sentences(d)], True)
+
+
+if __name__ == "__main__":
+    main()

@@ -31,14 +31,17 @@ def decode_text(data: bytes, origin: str, encoding: str | None = None) -> str:
             return data.removeprefix(codecs.BOM_UTF8).decode()
         except UnicodeDecodeError:
             pass
-    guess = charset_normalizer.from_bytes(data).best()
+    guesses = charset_normalizer.from_bytes(data)
+    guess = guesses.best()
     if guess is None or "\0" in str(guess):
         raise InputError(f"{origin} doesn't look like text. If it is, name its --encoding.")
     # Short Western text fits many code pages equally well, and this one is by far the commonest.
-    name = "cp1252" if "cp1252" in guess.could_be_from_charset else guess.encoding
+    rivals = (g for g in guesses if g.chaos <= guess.chaos and "cp1252" in g.could_be_from_charset)
+    western = next(rivals, None)
+    name = "cp1252" if western else guess.encoding
     if not name.startswith(_UNICODE):
         notify(f"{origin} isn't UTF-8, and was read as {name}. If that is wrong, give --encoding.")
-    return str(guess)
+    return str(western or guess)
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

@@ -4,7 +4,9 @@ Every quantized form scales each row of activations by itself, so that a result 
 the other rows of its batch.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -14,9 +16,23 @@ from onnxpipe.graphs import quantize
 from onnxpipe.graphs.graph import Graph
 
 
-def _load(g: Graph, names: Sequence[str]) -> Array:
-    parts = [g.weights[name] for name in names]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+@dataclass(frozen=True)
+class _Weights:
+    """A matrix that is read only if the build hasn't stored it under `key` yet."""
+
+    key: str
+    outputs: int
+    inputs: int
+    load: Callable[[], Array]
+
+    @classmethod
+    def of(cls, g: Graph, *names: str) -> "_Weights":
+        def load() -> Array:
+            parts = [g.weights[name] for name in names]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+        shapes = [g.weights.shape(name) for name in names]
+        return cls("+".join(names), sum(shape[0] for shape in shapes), shapes[0][1], load)
 
 
 class Matrix(Protocol):
@@ -32,14 +48,14 @@ class Matrix(Protocol):
 class _Float:
     """Unquantized. An embedding table keeps its rows together, and is transposed in the product."""
 
-    def __init__(self, g: Graph, names: Sequence[str], table: bool) -> None:
+    def __init__(self, g: Graph, weights: _Weights, table: bool) -> None:
         self._g, self._table = g, table
 
         def make() -> list[Array]:
-            weights = _load(g, names)
-            return [(weights if table else weights.T).astype(g.float, "C", copy=False)]
+            values = weights.load()
+            return [(values if table else values.T).astype(g.float, "C", copy=False)]
 
-        (self._values,) = g.shared("+".join(names), make)
+        (self._values,) = g.shared(weights.key, make)
 
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         g = self._g
@@ -56,13 +72,13 @@ class _Float:
 class _RowScaled:
     """int8 with a scale for each output, times uint8 activations with a scale for each row."""
 
-    def __init__(self, g: Graph, names: Sequence[str]) -> None:
+    def __init__(self, g: Graph, weights: _Weights) -> None:
         def make() -> list[Array]:
-            values, scales = quantize.by_row(_load(g, names))
+            values, scales = quantize.by_row(weights.load())
             return [values.T, scales.astype(g.float)]
 
         self._g = g
-        self._values, self._scales = g.shared("+".join(names), make)
+        self._values, self._scales = g.shared(weights.key, make)
 
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         g = self._g
@@ -86,16 +102,15 @@ class _RowScaled:
 class _BlockScaled:
     """4 or 8 bits with a scale for each block of inputs, in weights and activations alike."""
 
-    def __init__(self, g: Graph, names: Sequence[str], bits: int) -> None:
+    def __init__(self, g: Graph, weights: _Weights, bits: int) -> None:
         self._g, self._bits, self._size = g, bits, 32 if bits == 4 else 64
 
         def make() -> list[Array]:
-            values, scales = quantize.by_block(_load(g, names), bits, self._size)
+            values, scales = quantize.by_block(weights.load(), bits, self._size)
             return [values, scales.astype(g.float)]
 
-        self._values, self._scales = g.shared("+".join(names), make)
-        self._outputs = sum(g.weights.shape(name)[0] for name in names)
-        self._inputs = g.weights.shape(names[0])[1]
+        self._values, self._scales = g.shared(weights.key, make)
+        self._outputs, self._inputs = weights.outputs, weights.inputs
 
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         return self._g.op(
@@ -118,13 +133,44 @@ class _BlockScaled:
         return g.op("Slice", flat, g.ints([0]), g.ints([self._inputs]), g.ints([2]))
 
 
+def _eight_bit(g: Graph, weights: _Weights) -> Matrix:
+    return _BlockScaled(g, weights, 8) if g.outliers else _RowScaled(g, weights)
+
+
+class _Standardized:
+    """An 8-bit output layer, whose columns are stored with mean 0 and deviation 1.
+
+    Trained models pair their largest activations with columns that hardly vary between tokens.
+    Moving each column's deviation over to its activation evens both sides out. For t5-small,
+    that takes away over nine tenths of this layer's rounding error.
+    """
+
+    def __init__(self, g: Graph, weights: _Weights) -> None:
+        standardized = cache(lambda: quantize.standardize(weights.load()))
+        self._g = g
+        self._mean, self._deviation = g.shared(
+            f"{weights.key} columns", lambda: [part.astype(g.float) for part in standardized()[1:]]
+        )
+        self._rest = _eight_bit(g, replace(weights, load=lambda: standardized()[0]))
+
+    def multiply(self, x: str, *, nonnegative: bool = False) -> str:
+        g = self._g
+        common = g.op("ReduceSum", g.op("Mul", x, self._mean), g.ints([-1]))
+        return g.op("Add", self._rest.multiply(g.op("Mul", x, self._deviation)), common)
+
+    def rows(self, ids: str) -> str:
+        g = self._g
+        return g.op("Add", g.op("Mul", self._rest.rows(ids), self._deviation), self._mean)
+
+
 def projection(g: Graph, *names: str) -> Matrix:
     """The named tensors, packed side by side so that one product computes them all."""
+    weights = _Weights.of(g, *names)
     if g.target.precision == "int4":
-        return _BlockScaled(g, names, 4)
+        return _BlockScaled(g, weights, 4)
     if g.target.precision == "int8":
-        return _BlockScaled(g, names, 8) if g.outliers else _RowScaled(g, names)
-    return _Float(g, names, table=False)
+        return _eight_bit(g, weights)
+    return _Float(g, weights, table=False)
 
 
 def table(g: Graph, name: str, *, multiplied: bool = False) -> Matrix:
@@ -132,8 +178,7 @@ def table(g: Graph, name: str, *, multiplied: bool = False) -> Matrix:
 
     It keeps 8 bits in an int4 graph, because its errors reach the logits undiluted.
     """
+    weights = _Weights.of(g, name)
     if g.target.precision not in ("int8", "int4"):
-        return _Float(g, [name], table=True)
-    if multiplied and not g.outliers:
-        return _RowScaled(g, [name])
-    return _BlockScaled(g, [name], 8)
+        return _Float(g, weights, table=True)
+    return _Standardized(g, weights) if multiplied else _BlockScaled(g, weights, 8)

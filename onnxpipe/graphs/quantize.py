@@ -59,3 +59,13 @@ def by_block(weights: Array, bits: int, size: int) -> tuple[Array, Array]:
         return values, fit / np.maximum(norm, 1)
 
     return _by_chunks(weights, round_rows)
+
+
+def standardize(weights: Array) -> tuple[Array, Array, Array]:
+    """`weights` as `rest * deviation + mean`, with a deviation and a mean for each column."""
+    rest = weights.astype(np.float32)
+    mean = rest.mean(0)
+    rest -= mean
+    deviation = np.sqrt(np.einsum("ri,ri->i", rest, rest) / len(rest))
+    rest /= np.where(deviation == 0, 1, deviation)
+    return rest, mean, deviation

@@ -19,8 +19,8 @@ _POOLED, _PER_TOKEN = "text_embeds", "last_hidden_state"
 
 
 def _unit(vectors: Floats) -> Floats:
-    lengths: Floats = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.maximum(lengths, np.float32(1e-12))
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+    return unit
 
 
 class Embedder(Pipeline):
@@ -55,7 +55,7 @@ class Embedder(Pipeline):
             own = [ids[window.seen] for window in plan_windows(len(ids), self._room)] or [[]]
             owners += [owner] * len(own)
             pieces += own
-        rows = [self._tokenizer.frame(piece) for piece in pieces]
+        rows = [self._tokenizer.frame(piece) or [self._padding.value] for piece in pieces]
         vectors = np.stack(map_batches(self._embed, rows, BATCH_TOKENS, self._padding, progress))
         if len(rows) > len(texts):
             weights = np.array([[max(1, len(piece))] for piece in pieces], np.float32)

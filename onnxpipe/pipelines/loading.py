@@ -38,6 +38,16 @@ class Request:
     precision: str = "auto"
     threads: int | None = None
 
+    def check(self) -> None:
+        """Refuses the options that no model could take."""
+        if self.threads is not None:
+            check_count("threads", self.threads, 1, _MOST_THREADS)
+        if self.precision not in ("auto", *get_args(Precision)):
+            raise InputError(
+                f"Unknown precision {self.precision!r}. Use auto, fp32, fp16, int8 or int4."
+            )
+        choose_devices(self.device)
+
 
 def _advice(task: Task, failed: str) -> str:
     others = ", ".join(name for name in presets_for(task) if name != failed)
@@ -97,8 +107,7 @@ class Model:
     """A model ready to be opened. Making one checks the request, and downloads no weights."""
 
     def __init__(self, request: Request, task: Task) -> None:
-        if request.threads is not None:
-            check_count("threads", request.threads, 1, _MOST_THREADS)
+        request.check()
         self._devices, self._threads = choose_devices(request.device), request.threads
         self.preset, self.store = _resolve(request.model, request.path, task)
         self.precision = self._choose_precision(request.precision)
@@ -116,8 +125,6 @@ class Model:
         return self._open_on(self._devices[-1], roles)
 
     def _choose_precision(self, asked: Any) -> Precision:
-        if asked != "auto" and asked not in get_args(Precision):
-            raise InputError(f"Unknown precision {asked!r}. Use auto, fp32, fp16, int8 or int4.")
         graphs = self.preset.graphs
         present = [name for name in graphs if all(map(self.store.has, graphs[name].values()))]
         offered: list[Any] = present or list(graphs or BUILT_PRECISIONS)

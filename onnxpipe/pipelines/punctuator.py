@@ -31,8 +31,7 @@ class Punctuator(Pipeline):
         self._loading = threading.Lock()
         self._by_language = self._request.model is None and self._request.path is None
         if self._by_language:
-            # Checks the device now. The precision has to wait until the text picks a model.
-            Model(replace(self._request, precision="auto"), "punctuate")
+            self._request.check()  # The rest has to wait until a text picks its model.
         else:
             self._labeller(self._request.model)
 

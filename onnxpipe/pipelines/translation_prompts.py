@@ -46,10 +46,18 @@ class Prompts:
         if preset.family == "small100":
             files = store.tokenizer(Small100Tokenizer.LAYOUTS, Small100Tokenizer.EXTRAS)
             self.tokenizer = small100 = Small100Tokenizer.load(files)
-            self.openings = {code: [small100.language_id(code)] for code in small100.languages}
+            self._openings = {code: [small100.language_id(code)] for code in small100.languages}
         else:
             self.tokenizer = SubwordTokenizer.load(store.tokenizer(SubwordTokenizer.LAYOUTS))
-            self.openings = {
+            self._openings = {
                 code: self.tokenizer.encode(prefix.strip())
                 for code, prefix in preset.translate.prefixes.items()
             }
+
+    def opening(self, target: str) -> list[int]:
+        if target not in self._openings:
+            raise InputError(
+                f"The model's tokenizer has no token for '{target}'. "
+                f"Use one of: {' '.join(self._openings)}."
+            )
+        return self._openings[target]

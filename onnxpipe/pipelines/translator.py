@@ -104,7 +104,7 @@ class Translator(Pipeline):
         self, sentences: list[str], target: str, search: BeamSettings, progress: Progress | None
     ) -> dict[str, str]:
         parts = [self._parts(sentence) for sentence in sentences]
-        opening = self._prompts.openings[target]
+        opening = self._prompts.opening(target)
         rows = [[*opening, *ids, self._end] for own in parts for ids in own]
         run, budget = partial(self._decode, search), BATCH_TOKENS // search.beams
         outputs = map_batches(run, rows, budget, Padding(self._pad), progress)

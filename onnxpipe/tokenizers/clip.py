@@ -17,8 +17,12 @@ _WORDS = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N
 
 def _spec(vocabulary: Path, merges: Path) -> Spec:
     # Only the first line is a header. Real merges start with "#" too.
-    lines = read_model_text(merges).split("\n")[1:]
-    spec = bpe_spec(read_vocabulary(vocabulary), filter(None, lines), (_START, _END))
+    lines = [line for line in read_model_text(merges).split("\n")[1:] if line]
+    ids = read_vocabulary(vocabulary)
+    merged = {token for token in ids if len(token.removesuffix(_WORD_END)) > 1} - {_START, _END}
+    if unmade := merged - {line.replace(" ", "") for line in lines}:
+        raise malformed(merges, f"it lacks the merges of {len(unmade)} tokens of {vocabulary.name}")
+    spec = bpe_spec(ids, lines, (_START, _END))
     spec["model"]["end_of_word_suffix"] = _WORD_END
     spaces = {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "}
     words = {"type": "Split", "pattern": {"Regex": _WORDS}, "behavior": "Removed", "invert": True}

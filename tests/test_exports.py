@@ -1,0 +1,112 @@
+"""Graphs from the upstream exporters, and built ones, through the public interface."""
+
+import numpy as np
+import pytest
+
+from onnxpipe import Embedder, Generator, Translator
+from onnxpipe.decoding.beam import BeamSettings, beam_search
+from onnxpipe.decoding.driver import Decoder
+from onnxpipe.decoding.loop import greedy
+from onnxpipe.runtime.devices import Device
+from onnxpipe.runtime.sessions import Session
+from tests import tiny
+from tests.seeded import FIXTURES, record, recorded_arrays
+from tests.test_graphs import outputs_of, start
+from tests.toy_tokenizers import ids_of, words
+
+
+def session(path):
+    return Session(FIXTURES / "exports" / path, Device("cpu"), 1)
+
+
+def test_the_merged_decoder_gives_the_reference_logits_and_tokens():
+    model = record("m2m100")
+    sessions = {
+        "encoder": session("m2m100/onnx/encoder_model.onnx"),
+        "decoder": session("m2m100/onnx/decoder_model_merged.onnx"),
+    }
+    assert "use_cache_branch" in sessions["decoder"].inputs
+    assert tiny.relative_error(*outputs_of("m2m100", sessions)) < 1e-4
+    rows, limits = model["inputs"], [model["limit"]] * len(model["inputs"])
+    assert greedy(*start(sessions, model, rows), limits, {2}) == model["greedy"]
+    for run in model["beams"]:
+        settings = BeamSettings(*run["settings"])
+        assert beam_search(*start(sessions, model, rows), limits, {2}, settings) == run["outputs"]
+
+
+@pytest.mark.filterwarnings("ignore:The translation of")
+@pytest.mark.parametrize("published", [True, False])
+def test_small100_is_prompted_with_its_target_language(published, tmp_path):
+    if published:
+        translator = Translator("small100-onnx", path=tiny.export("m2m100", tmp_path))
+    else:
+        translator = Translator(path=tiny.checkpoint("m2m100", tmp_path), precision="fp32")
+    model = record("m2m100")
+    cases = [(i, o) for i, o in zip(model["inputs"], model["greedy"], strict=True) if len(i) < 99]
+    results = translator([words(row[1:-1]) for row, _ in cases], to="de", beams=1)
+    for (row, output), result in zip(cases, results, strict=True):
+        wanted = [token for token in output[: 3 * len(row) + 10] if 3 < token < 39]
+        assert ids_of(result)[: len(wanted)] == wanted
+
+
+@pytest.mark.parametrize(
+    ("path", "optional_inputs", "tolerance"),
+    [
+        ("lfm2/onnx/model.onnx", set(), 1e-4),
+        ("lfm2-keep/onnx/model.onnx", {"num_logits_to_keep"}, 1e-4),
+        ("lfm2-positions/onnx/model_fp16.onnx", {"position_ids"}, 0.02),
+        ("lfm2-positions-keep/onnx/model_fp16.onnx", {"position_ids", "num_logits_to_keep"}, 0.02),
+    ],
+)
+def test_lfm2_exports_run_with_any_of_their_optional_inputs(path, optional_inputs, tolerance):
+    text, wanted = record("lfm2")["text"], recorded_arrays("lfm2")["logits"][259:]
+    opened = session(path)
+    assert opened.inputs.keys() & {"position_ids", "num_logits_to_keep"} == optional_inputs
+    decoder = Decoder(opened, head_size=16)
+    got = [decoder.logits(np.array([new])) for new in [text[:260], *([t] for t in text[260:])]]
+    assert np.linalg.norm(np.concatenate(got) - wanted) / np.linalg.norm(wanted) < tolerance
+
+
+def test_the_4_bit_lfm2_export_is_the_default_and_steps_as_it_runs_whole(tmp_path):
+    row = record("lfm2")["inputs"][0]
+    generator = Generator("lfm2.5-350m", path=tiny.export("lfm2-keep", tmp_path))
+    answer = generator(words(row), temperature=0, repetition_penalty=1, max_tokens=12)
+    graph, wanted = session("lfm2-keep/onnx/model_q4.onnx"), []
+    while len(wanted) < 12 and 2 not in wanted:
+        wanted.append(int(Decoder(graph, head_size=16).logits(np.array([row + wanted])).argmax()))
+    assert wanted != record("lfm2")["greedy"][0][:12]
+    assert ids_of(answer.text) == [token for token in wanted if token not in (2, 3)]
+
+
+@pytest.mark.parametrize("source", ["preset", "folder", "checkpoint"])
+def test_lfm2_answers_as_the_reference_does(source, tmp_path):
+    if source == "checkpoint":
+        generator = Generator(path=tiny.checkpoint("lfm2", tmp_path), precision="fp32")
+    elif source == "preset":
+        generator = Generator(
+            "lfm2.5-350m", path=tiny.export("lfm2-keep", tmp_path), precision="fp32"
+        )
+    else:
+        generator = Generator(tiny.export("lfm2", tmp_path))
+    model = record("lfm2")
+    options = {"max_tokens": model["limit"], "temperature": 0}
+    answers = generator([words(row) for row in model["inputs"]], repetition_penalty=1, **options)
+    for answer, wanted in zip(answers, model["greedy"], strict=True):
+        assert ids_of(answer.text) == [token for token in wanted if token not in (2, 3)]
+        assert answer.finish_reason == ("stop" if wanted[-1] == 2 else "length")
+        assert (answer.usage.prompt_tokens, answer.usage.completion_tokens) == (6, len(wanted))
+    penalised = generator(words(model["inputs"][0]), repetition_penalty=1.3, **options)
+    assert ids_of(penalised.text) == [t for t in model["penalised"] if t not in (2, 3)]
+
+
+@pytest.mark.parametrize("port", ["clip", "clip-qdrant", "built"])
+@pytest.mark.parametrize("by_folder", [False, True])
+def test_clip_gives_the_reference_vectors(port, by_folder, tmp_path):
+    if port == "built":
+        embedder = Embedder(tiny.checkpoint("clip", tmp_path), precision="fp32")
+    else:
+        folder = tiny.export(port, tmp_path)
+        embedder = Embedder(folder) if by_folder else Embedder(port, path=folder)
+    wanted = recorded_arrays("clip")["vectors"]
+    got = embedder([words(row[1:-1]) for row in record("clip")["inputs"]])
+    np.testing.assert_allclose(got, wanted / np.linalg.norm(wanted, axis=1)[:, None], atol=1e-5)

@@ -1,0 +1,131 @@
+"""Real weights, and real-size stand-ins, against what `transformers` gave on them."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from onnxpipe import Embedder, Generator, Punctuator, Translator
+from onnxpipe.decoding.beam import BeamSettings, beam_search
+from onnxpipe.decoding.driver import Decoder, encode
+from onnxpipe.runtime.batches import Padding
+from tests.conftest import ntrex, real, vocabulary
+from tests.seeded import record, recorded_arrays
+from tests.stand_ins import VOCABULARIES, write_stand_in
+from tests.test_ct_transformer import agree, bare_text, canonical, sherpa
+from tests.tiny import relative_error
+
+pytestmark = [pytest.mark.full_size, pytest.mark.filterwarnings("ignore:The translation of")]
+GREEDY = {"temperature": 0, "repetition_penalty": 1, "max_tokens": 24}
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    """Opens a preset on its real weights or its stand-in, and frees the disk afterwards."""
+    monkeypatch.setenv("ONNXPIPE_HOME", str(tmp_path / "home"))
+
+    def open_model(kind, name, **options):
+        if name not in VOCABULARIES:
+            return real(kind, name, **options)
+        if not (folder := tmp_path / name).exists():
+            write_stand_in(name, record(name), folder)
+        return kind(folder, **options) if kind is Embedder else kind(name, path=folder, **options)
+
+    yield open_model
+    shutil.rmtree(tmp_path)
+
+
+def logits_error(decoder, name):
+    steps = [decoder.logits(np.array([[token]]))[0, ::100] for token in record(name)["text"]]
+    return relative_error(np.stack(steps), recorded_arrays(name)["logits"])
+
+
+def translation_error(translator, name):
+    source = encode(translator._encoder, Padding().apply([record(name)["source"]]))
+    return logits_error(Decoder(translator._decoder, 1, source), name)
+
+
+@pytest.mark.parametrize("name", ["t5-small", "small100"])
+def test_translation(name, opened):
+    wanted, exact = record(name), opened(Translator, name, precision="fp32")
+    assert translation_error(exact, name) < 1e-4
+    assert exact(wanted["texts"], to="de", beams=1) == wanted["greedy"]
+    assert exact(wanted["texts"], to="de") == wanted["beams"]
+    default = opened(Translator, name)
+    assert 1e-4 < translation_error(default, name) < 0.2
+    together = default(wanted["texts"], to="de")
+    assert together == [default(text, to="de") for text in wanted["texts"]]
+
+
+@pytest.mark.parametrize("name", ["smollm2-135m", "lfm2-350m"])
+def test_generation(name, opened):
+    wanted, exact = record(name), opened(Generator, name, precision="fp32")
+    assert logits_error(Decoder(exact._session), name) < 1e-4
+    assert [answer.text for answer in exact(wanted["texts"], **GREEDY)] == wanted["greedy"]
+    prompt = np.array([wanted["prompt"]])
+    searched = beam_search(Decoder(exact._session), prompt, [12], exact._ends, BeamSettings(3))
+    assert searched == [wanted["beam"]]
+    assert 1e-4 < logits_error(Decoder(opened(Generator, name)._session), name) < 0.2
+
+
+@pytest.mark.parametrize("name", ["minilm", "clip-b32"])
+def test_embedding(name, opened):
+    texts, wanted = record(name)["texts"], recorded_arrays(name)["vectors"]
+    assert relative_error(opened(Embedder, name, precision="fp32")(texts), wanted) < 1e-4
+    assert (opened(Embedder, name)(texts) * wanted).sum(1).min() > 0.98
+
+
+def test_minilm_holds_its_quality_alone_or_in_a_batch():
+    lines, default = ntrex("en")[:200], real(Embedder, "minilm")
+    vectors = default(lines)
+    assert (vectors * real(Embedder, "minilm", precision="fp32")(lines)).sum(1).mean() >= 0.99
+    assert min(default(line) @ vector for line, vector in zip(lines, vectors, strict=True)) > 0.999
+
+
+@pytest.mark.parametrize("precision", ["int8", "int4"])
+def test_quantized_real_weights_give_sensible_output(precision):
+    translator = real(Translator, "t5-small", precision=precision)
+    assert translator("The house is very old.", to="de") == "Das Haus ist sehr alt."
+    generator = real(Generator, "smollm2-135m", precision=precision)
+    assert "Paris" in generator("What is the capital of France?", **GREEDY).text
+    cat, kitten, tax = real(Embedder, "minilm", precision=precision)(["a cat", "a kitten", "tax"])
+    assert cat @ kitten > 0.6 > 0.4 > cat @ tax
+
+
+@pytest.fixture
+def exports():
+    """Real-size exports take PyTorch and several minutes to make, so these tests are opt-in."""
+    if "ONNXPIPE_STAND_INS" not in os.environ:
+        pytest.skip("set ONNXPIPE_STAND_INS to the folder that `python -m tools.stand_ins` wrote")
+    return Path(os.environ["ONNXPIPE_STAND_INS"])
+
+
+def test_real_size_exports(exports):
+    for name in ("clip", "clip-qdrant"):
+        vectors = Embedder(name, path=exports / name)(record("clip-b32")["texts"])
+        assert relative_error(vectors, recorded_arrays("clip-b32")["vectors"]) < 1e-4
+
+    wanted = record("lfm2-350m")
+    exact = Generator("lfm2.5-350m", path=exports / "lfm2.5-350m", precision="fp32")
+    assert [answer.text for answer in exact(wanted["texts"], **GREEDY)] == wanted["greedy"]
+    default = Generator("lfm2.5-350m", path=exports / "lfm2.5-350m")
+    assert default(wanted["texts"][0], **GREEDY).usage.completion_tokens == 24
+
+    translator = Translator("small100-onnx", path=exports / "small100-onnx")
+    assert translation_error(translator, "small100") < 0.3
+    texts = record("small100")["texts"]
+    assert all(result and result not in texts for result in translator(texts, to="de"))
+
+
+def test_real_size_ct_transformer_against_sherpa_onnx(exports):
+    tokens = json.loads((vocabulary("ct-transformer") / "tokens.json").read_bytes())
+    english = [token for token in tokens if token.isascii() and token.isalpha()][::30]
+    chinese = [token for token in tokens if len(token) == 1 and "一" <= token <= "鿿"]
+    texts = [bare_text(count, count, english + chinese) for count in [*range(1, 200), 2000]]
+    peer, ours = sherpa(exports / "ct-transformer"), Punctuator(exports / "ct-transformer")(texts)
+    theirs = [peer.add_punctuation(text) for text in texts]
+    assert all(map(agree, ours, theirs))
+    assert sum(canonical(a) == canonical(b) for a, b in zip(ours, theirs, strict=True)) > 140

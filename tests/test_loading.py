@@ -1,0 +1,179 @@
+"""Presets, folders, devices and the graph cache."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from onnxpipe import Embedder, Generator, Punctuator, Translator
+from onnxpipe.configs.presets import DEFAULT_PRESETS, builtin_presets
+from onnxpipe.errors import (
+    DeviceError,
+    InputError,
+    MissingFileError,
+    ModelError,
+    Notice,
+    StorageError,
+)
+from onnxpipe.runtime.devices import Device, choose_devices
+from tests import tiny
+from tests.seeded import record, tensors_of, write_checkpoint
+
+GPUS = ["CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider"]
+no_gpu = pytest.mark.skipif(len(choose_devices("auto")) > 1, reason="needs the CPU-only wheel")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONNXPIPE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home" / "graphs"
+
+
+def test_builtin_presets_are_complete():
+    for task, name in DEFAULT_PRESETS.items():
+        assert builtin_presets()[name].task == task
+    for preset in builtin_presets().values():
+        assert preset.licence and preset.description
+        default = next(iter(preset.graphs.values()), {})
+        assert not preset.source.files or set(default.values()) <= set(preset.source.files)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "error", "message"),
+    [
+        (Translator, {"model": "minilm"}, ModelError, "can't translate.*t5-small"),
+        (Embedder, {"model": "minlm"}, ModelError, "Did you mean 'minilm'"),
+        (Embedder, {"model": "./absent"}, ModelError, "isn't a preset, a folder or a hub id"),
+        (Embedder, {"model": __file__}, ModelError, "is a file"),
+        (Embedder, {"model": "absent.toml"}, MissingFileError, "absent.toml"),
+        (Embedder, {"path": "absent"}, MissingFileError, "no folder absent"),
+        (Generator, {"precision": "int3"}, InputError, "Unknown precision"),
+        (Generator, {"precision": "fp16"}, ModelError, "doesn't come in fp16.*int8, int4, fp32"),
+        (Punctuator, {"threads": 0}, InputError, "threads must be"),
+        (Punctuator, {"precision": "int3"}, InputError, "Unknown precision"),
+        (Punctuator, {"device": "gpu"}, DeviceError, "Unknown device"),
+        (Punctuator, {"device": "cuda:x"}, DeviceError, "Unknown device"),
+    ],
+)
+def test_a_bad_request_is_refused_before_any_download(kind, options, error, message):
+    with pytest.raises(error, match=message):
+        kind(**options)
+
+
+def test_a_preset_file_is_a_new_model(tmp_path):
+    folder = tiny.checkpoint("bert", tmp_path / "weights")
+    (preset := tmp_path / "mine.toml").write_text(
+        'family = "sentence"\nprecision = "fp32"\nsource.folder = "weights"\nembed.pooling = "cls"'
+    )
+    by_preset, mean = Embedder(preset)("w5 w6"), Embedder(folder, precision="fp32")("w5 w6")
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    np.testing.assert_array_equal(by_preset, Embedder(folder, precision="fp32")("w5 w6"))
+    assert by_preset @ mean < 0.99
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("family = ", "isn't valid TOML"),
+        ("", "'family' is missing"),
+        ('family = "gpt"', "'family' can't be 'gpt'"),
+        ('family = "clip"\nlicense = "MIT"', "Did you mean 'licence'"),
+        ('family = "clip"\nembed.max_tokens = "77"', "'embed.max_tokens' can't be '77'"),
+        ('family = "clip"\ngraphs.int3.model = "a"', "can't be 'int3'"),
+        ('family = "clip"', "has no source"),
+    ],
+)
+def test_a_broken_preset_names_its_fault(text, message, tmp_path):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(ModelError, match=message):
+        Embedder(tmp_path / "mine.toml")
+
+
+def test_folders_that_do_not_fit(tmp_path):
+    m2m100, llama = (tiny.checkpoint(name, tmp_path / name) for name in ("m2m100", "llama"))
+    with pytest.raises(ModelError, match=r"could be SMaLL-100.*small100 .*small100-onnx"):
+        Translator(m2m100)
+    with pytest.raises(ModelError, match="can't embed"):
+        Embedder(llama)
+    with pytest.raises(ModelError, match="llama model, which doesn't fit the preset 'minilm'"):
+        Embedder("minilm", path=llama)
+    (llama / "tokenizer.json").unlink()
+    with pytest.raises(MissingFileError, match=r"has no tokenizer\.json"):
+        Generator(llama)
+
+
+def test_graphs_are_built_once_and_again_when_the_weights_change(home, tmp_path):
+    folder = tiny.checkpoint("bert", tmp_path / "bert")
+    before = Embedder(folder)("w5")
+    (built,) = home.iterdir()
+    stamp = (built / "model.onnx").stat().st_mtime_ns
+    Embedder(folder)
+    assert [(path / "model.onnx").stat().st_mtime_ns for path in home.iterdir()] == [stamp]
+    model = record("bert") | {"seed": 99}
+    write_checkpoint(folder, model["config"], tensors_of(model))
+    assert Embedder(folder)("w5") @ before < 0.9
+
+
+def test_a_failed_build_leaves_nothing_behind(home, tmp_path):
+    weights = tiny.checkpoint("bert", tmp_path / "bert") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(ModelError, match=r"model\.safetensors is malformed"):
+        Embedder(weights.parent)
+    assert list(home.iterdir()) == []
+    shutil.rmtree(home)
+    home.write_text("in the way")
+    with pytest.raises(StorageError, match="ONNXPIPE_HOME"):
+        Embedder(weights.parent)
+
+
+def test_a_shard_cannot_lie_outside_its_folder(tmp_path):
+    folder = tiny.checkpoint("bert", tmp_path / "bert")
+    (folder / "model.safetensors").rename(tmp_path / "other.safetensors")
+    index = {"weight_map": {"a": "../other.safetensors"}}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    with pytest.raises(ModelError, match="files beside it"):
+        Embedder(folder)
+
+
+@no_gpu
+@pytest.mark.parametrize(("name", "wheel"), [("cuda:1", "gpu"), ("directml", "directml")])
+def test_a_device_that_the_wheel_lacks_names_the_right_wheel(name, wheel):
+    with pytest.raises(DeviceError, match=f"pip install onnxruntime-{wheel}"):
+        Punctuator(device=name)
+
+
+@no_gpu
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_only_auto_falls_back_from_a_device_that_does_not_start(monkeypatch, tmp_path):
+    # The wheel lists providers that it then can't create, as a GPU wheel does with no driver.
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: GPUS)
+    assert choose_devices("CUDA:1") == [Device("cuda", 1)]
+    folder = tiny.checkpoint("bert", tmp_path)
+    with pytest.raises(DeviceError, match="cuda:0"):
+        Embedder(folder, device="cuda")
+    with pytest.warns(Notice) as notices:
+        vector = Embedder(folder)("w5")
+    heads = [str(n.message).split(".")[0] for n in notices if n.category is Notice]
+    assert heads == ["Falling back from cuda:0", "Falling back from directml:0"]
+    np.testing.assert_array_equal(vector, Embedder(folder, device="cpu")("w5"))
+
+
+def test_imports_are_lazy_and_telemetry_is_off_before_them():
+    script = """
+import os, sys
+import onnxpipe.cli.commands
+assert not {"onnxruntime", "numpy", "tokenizers", "huggingface_hub"} & set(sys.modules)
+assert os.environ["ORT_DISABLE_TELEMETRY"] == os.environ["HF_HUB_DISABLE_TELEMETRY"] == "1"
+import onnxpipe.tokenizers
+assert "onnxruntime" not in sys.modules
+onnxpipe.Punctuator()("hello")
+assert not {"onnx", "onnxpipe.graphs", "torch", "huggingface_hub"} & set(sys.modules)
+"""
+    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)

@@ -1,0 +1,63 @@
+"""The two traps of 8-bit products: saturating sums, and scales shared across a batch."""
+
+import numpy as np
+import pytest
+
+from onnxpipe.graphs import quantize
+from onnxpipe.graphs.checkpoint import Checkpoint
+from onnxpipe.graphs.graph import Build, Graph
+from onnxpipe.graphs.layers import linear
+from onnxpipe.runtime.devices import Device
+from onnxpipe.runtime.graph_cache import Target
+from onnxpipe.runtime.sessions import Session
+from tests.seeded import write_checkpoint
+
+KERNELS = pytest.mark.parametrize(
+    ("precision", "outliers", "nonnegative"),
+    [("int8", False, False), ("int8", False, True), ("int8", True, False), ("int4", False, False)],
+)
+
+
+def product(folder, weights, precision, outliers, nonnegative):
+    write_checkpoint(folder, {}, {"layer.weight": weights.astype(np.float32)})
+    with Build(folder, Target(precision)) as build:
+        g = Graph(build, Checkpoint({}, [folder / "model.safetensors"]), outliers=outliers)
+        x = g.input("x", np.float32, ["rows", weights.shape[1]])
+        y = linear(g, x, "layer", nonnegative=nonnegative)
+        g.output("y", y, np.float32, ["rows", len(weights)])
+        g.save("model")
+    session = Session(folder / "model.onnx", Device("cpu"))
+    return lambda x: session.run({"x": x}, ["y"])["y"]
+
+
+@KERNELS
+@pytest.mark.parametrize("rows", [1, 7])
+def test_the_largest_products_do_not_saturate(precision, outliers, nonnegative, rows, tmp_path):
+    weights = np.ones((32, 256)) * np.tile([1, -1], 16)[:, None]
+    got = product(tmp_path, weights, precision, outliers, nonnegative)(np.ones((rows, 256)))
+    np.testing.assert_allclose(got, np.ones((rows, 256)) @ weights.T, rtol=1e-5)
+
+
+def test_no_pair_of_products_can_overflow_16_bits_on_any_processor():
+    values, _ = quantize.by_row(np.random.default_rng(0).standard_normal((64, 64)))
+    assert 2 * 255 * np.abs(values.astype(int)).max() < 2**15
+
+
+@KERNELS
+def test_a_row_is_unmoved_by_its_batch(precision, outliers, nonnegative, tmp_path):
+    random = np.random.default_rng(0)
+    weights, x = random.standard_normal((24, 100)), random.standard_normal((4, 100))
+    x = (np.abs(x) if nonnegative else x) * [[1], [1000], [0], [1e-3]]
+    run = product(tmp_path, weights, precision, outliers, nonnegative)
+    together = run(x)
+    for row, got in zip(x, together, strict=True):
+        wanted = weights @ row
+        np.testing.assert_allclose(run(row[None])[0], got, atol=1e-5 * np.abs(wanted).max())
+        tolerance = 0.02 if precision == "int8" else 0.15
+        assert np.linalg.norm(got - wanted) <= tolerance * np.linalg.norm(wanted)
+
+
+def test_zero_weights_round_to_zero():
+    zeros = np.zeros((2, 40), np.float32)
+    for _, scales in (quantize.by_row(zeros), quantize.by_block(zeros, 4, 32)):
+        assert not scales.any()

@@ -1,0 +1,121 @@
+"""The hub store, against a small hub on loopback."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests import tiny
+from tests.command import run
+
+COMMIT = "0123456789abcdef0123456789abcdef01234567"
+
+
+class Handler(BaseHTTPRequestHandler):
+    """Serves the folders in `server.repos`, and refuses every other repo."""
+
+    def do_GET(self):
+        parts = urlsplit(self.path).path.strip("/").split("/")
+        listing = parts[0] == "api"
+        repo, name = "/".join(parts[2:4] if listing else parts[:2]), "/".join(parts[4:])
+        self.server.requests.append("listing" if listing else name)
+        folder, status, body = self.server.repos.get(repo), 200, b""
+        if folder is None:
+            status = 403
+        elif listing:
+            files = [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")]
+            siblings = [{"rfilename": file} for file in files]
+            body = json.dumps({"id": repo, "sha": COMMIT, "siblings": siblings}).encode()
+        elif (folder / name).is_file():
+            body = (folder / name).read_bytes()
+        else:
+            status = 404
+        self.send_response(status)
+        self.send_header("X-Repo-Commit", parts[3] if len(parts[3]) == 40 else COMMIT)
+        self.send_header("ETag", hashlib.sha256(body).hexdigest())
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.repos, server.requests = {}, []
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("ONNXPIPE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def fetched_then_cached(hub, *arguments):
+    """What a first run asks the hub for. A second must give the same result and ask nothing."""
+    first = run(*arguments)
+    assert (first.returncode, first.stderr) == (0, "")
+    fetched, hub.requests = set(hub.requests), []
+    assert run(*arguments).stdout == first.stdout != ""
+    assert hub.requests == []
+    return fetched
+
+
+def test_a_published_preset_fetches_one_precision_with_its_external_data(hub, tmp_path):
+    folder = hub.repos["LiquidAI/LFM2.5-350M-ONNX"] = tiny.export("lfm2-keep", tmp_path / "repo")
+    (folder / "generation_config.json").write_text("{}")
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content }}")
+    command = ["generate", "--model", "lfm2.5-350m", "--text", "w5", "--seed", "1", "--stop", " "]
+    assert fetched_then_cached(hub, *command) == {
+        *("config.json", "generation_config.json", "chat_template.jinja"),
+        *("tokenizer.json", "tokenizer_config.json"),
+        *("onnx/model_q4.onnx", "onnx/model_q4.onnx_data"),
+    }
+
+
+def test_a_hub_id_is_listed_once_and_built(hub, tmp_path, monkeypatch):
+    folder = hub.repos["someone/encoder"] = tiny.checkpoint("bert", tmp_path / "repo")
+    (folder / "pytorch_model.bin").write_text("never wanted")
+    command = ["embed", "--model", "someone/encoder", "--text", "w5"]
+    wanted = {"listing", "config.json", "tokenizer.json", "model.safetensors"}
+    assert fetched_then_cached(hub, *command) == wanted
+    # A cache that another program filled serves as well.
+    (refs := tmp_path / "hub/models--someone--encoder/refs").mkdir(exist_ok=True)
+    (refs / "main").write_text(COMMIT)
+    monkeypatch.setenv("ONNXPIPE_HOME", str(tmp_path / "other home"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert run(*command).returncode == 0
+    assert hub.requests == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "repo", "other"),
+    [
+        (["translate", "--to", "de", "--text", "hi"], "alirezamsh/small100", "t5-small"),
+        (["embed", "--text", "hi"], "Xenova/clip-vit-base-patch32", "minilm"),
+        (["generate", "--text", "hi"], "LiquidAI/LFM2-350M", "smollm2-135m"),
+        (["punctuate", "--text", "你好"], "csukuangfj/sherpa-onnx-punct", "punct-en-tiny"),
+    ],
+)
+def test_a_refused_download_names_its_cause_and_the_other_presets(hub, arguments, repo, other):
+    done = run(*arguments)
+    assert (done.returncode, done.stdout) == (1, "")
+    (line,) = done.stderr.splitlines()
+    assert repo in line and "refused (HTTP 403)" in line and other in line
+
+
+def test_offline_with_a_cold_cache(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert "HF_HUB_OFFLINE is set" in run("embed", "--text", "hi").stderr
+    assert hub.requests == []

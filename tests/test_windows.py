@@ -1,0 +1,76 @@
+"""The windowing and padding layer."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from onnxpipe.errors import InputError
+from onnxpipe.runtime.batches import Padding, map_batches, map_windows
+from onnxpipe.runtime.windows import CarryOver, plan_windows
+
+shapes = st.integers(1, 40).flatmap(lambda size: st.tuples(st.just(size), st.integers(0, size - 1)))
+paddings = st.sampled_from([(), (40,), (4, 16, 40)]).map(lambda widths: Padding(-1, widths))
+
+
+@given(st.integers(0, 300), shapes, st.none() | st.sets(st.integers(0, 300)))
+def test_every_token_is_decided_once_and_with_context(length, shape, starts):
+    size, overlap = shape
+    windows = plan_windows(length, size, overlap, starts and starts.__contains__)
+    tokens = list(range(length))
+    assert [token for window in windows for token in tokens[window.decided]] == tokens
+    for window in windows:
+        seen, decided = window.seen, window.decided
+        assert 0 <= seen.start <= decided.start < decided.stop <= seen.stop <= seen.start + size
+        assert seen.start == 0 or decided.start - seen.start >= overlap // 2
+        assert seen.stop == length or seen.stop - decided.stop >= overlap // 2
+
+
+def test_windows_start_at_words_where_they_can():
+    windows = plan_windows(30, 10, may_start={7, 15}.__contains__)
+    assert [window.seen.start for window in windows] == [0, 7, 15, 25]
+
+
+@given(st.lists(st.integers(0, 120), max_size=8), shapes, st.integers(1, 200), paddings)
+def test_stitched_outputs_come_back_in_order(lengths, shape, budget, padding):
+    sequences = [[1000 * row + at for at in range(length)] for row, length in enumerate(lengths)]
+    outputs = map_windows(lambda batch: batch.ids, sequences, shape, budget, padding)
+    assert [output.tolist() for output in outputs] == sequences
+
+
+@given(st.lists(st.lists(st.integers(-1, 9), max_size=40)), st.integers(1, 200), paddings)
+def test_batches_are_sorted_padded_and_within_budget(rows, budget, padding):
+    lengths, reports = [], []
+
+    def run(batch):
+        width = batch.ids.shape[1]
+        assert batch.ids.size <= budget or len(batch.ids) == 1
+        assert width == min(w for w in padding.widths or [width] if w >= batch.lengths.max())
+        assert padding.widths or width == batch.lengths.max()
+        assert (batch.ids[batch.mask == 0] == -1).all()
+        lengths.extend(batch.lengths)
+        return [ids[mask == 1].tolist() for ids, mask in zip(batch.ids, batch.mask, strict=True)]
+
+    assert map_batches(run, rows, budget, padding, lambda *done: reports.append(done)) == rows
+    assert lengths == sorted(map(len, rows), reverse=True)
+    assert not rows or reports[-1] == (len(rows), len(rows))
+
+
+@given(st.integers(0, 500), st.integers(1, 20), st.integers(0, 2**32 - 1), st.floats(0, 1))
+def test_carry_over_settles_every_token_once_in_bounded_windows(length, step, seed, eagerness):
+    random, cursor, settled = np.random.default_rng(seed), CarryOver(length, step, 50), []
+    for _ in range(length // step + 2):
+        if not cursor.done:
+            held = list(range(length))[cursor.window]
+            assert 0 < len(held) < 50 + step
+            cut = int(random.integers(len(held))) if random.random() < eagerness else 0
+            settled += held[: cursor.settle(cut)]
+    assert cursor.done
+    assert settled == list(range(length))
+
+
+def test_impossible_shapes_are_refused():
+    with pytest.raises(InputError, match="can't overlap"):
+        plan_windows(10, 4, 4)
+    with pytest.raises(InputError, match="5 tokens don't fit"):
+        Padding(0, (4,)).apply([[1] * 5])

@@ -1,0 +1,54 @@
+"""The recorded tiny models, as folders that a user could name and as built graphs."""
+
+import json
+import shutil
+
+import numpy as np
+
+from onnxpipe.graphs import build_graphs
+from onnxpipe.runtime.devices import Device
+from onnxpipe.runtime.graph_cache import Target
+from onnxpipe.runtime.sessions import Session
+from tests import toy_tokenizers
+from tests.seeded import FIXTURES, record, tensors_of, write_checkpoint
+
+_TOKENIZERS = {
+    "clip": toy_tokenizers.write_clip_tokenizer,
+    "m2m100": toy_tokenizers.write_small100_tokenizer,
+    "lfm2": toy_tokenizers.write_chat_tokenizer,
+    "llama": toy_tokenizers.write_chat_tokenizer,
+    "bert": lambda folder: toy_tokenizers.write_tokenizer(folder, {3: "<unk>"}),
+    "t5": lambda folder: toy_tokenizers.write_tokenizer(
+        folder, {0: "<pad>", 1: "</s>", 2: "<unk>"}
+    ),
+}
+
+
+def checkpoint(name, folder):
+    model = record(name)
+    return _TOKENIZERS[name](write_checkpoint(folder, model["config"], tensors_of(model)))
+
+
+def export(name, folder):
+    """An upstream exporter's graphs, with the files that their hub repo has beside them."""
+    shutil.copytree(FIXTURES / "exports" / name, folder, dirs_exist_ok=True)
+    model = name.split("-")[0]
+    (folder / "config.json").write_text(json.dumps(record(model)["config"]))
+    return _TOKENIZERS[model](folder)
+
+
+def build(model, folder, target=None, tensors=None):
+    """Sessions by role, for a recorded model or for other `tensors` under its config."""
+    write_checkpoint(folder, model["config"], tensors or tensors_of(model))
+    return build_files(model["config"], [folder / "model.safetensors"], folder, target)
+
+
+def build_files(config, weights, folder, target=None):
+    build_graphs(config, weights, target or Target(), folder)
+    return {path.stem: Session(path, Device("cpu"), 1) for path in folder.glob("*.onnx")}
+
+
+def relative_error(got, wanted):
+    """The worst difference, as a share of the largest value."""
+    assert got.shape == wanted.shape
+    return np.abs(got - wanted).max() / np.abs(wanted).max()

@@ -1,0 +1,56 @@
+"""Word-level tokenizers for the tiny models, in which the word `w7` is id 7."""
+
+import json
+
+SIZE = 40
+TEMPLATE = "{% for message in messages %}{{ message.content }} {% endfor %}"
+CT_TOKENS = [
+    *["<blank>", "<s>", "</s>"],
+    *"how are you i am fine thank the a we don't it's good morning caf".split(),  # noqa: SIM905
+    *"你好吗我很谢们都是木头人不会说话动",
+    "<unk>",
+]
+
+
+def words(ids):
+    return " ".join(f"w{index}" for index in ids)
+
+
+def ids_of(text):
+    return [int(word[1:]) for word in text.split()]
+
+
+def write_tokenizer(folder, specials):
+    """`specials` is {id: spelling}."""
+    vocabulary = {specials.get(index, f"▁w{index}"): index for index in range(SIZE)}
+    spaces = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"}
+    spec = {
+        "version": "1.0",
+        "added_tokens": [{"id": i, "content": s, "special": True} for i, s in specials.items()],
+        "pre_tokenizer": {
+            "type": "Sequence",
+            "pretokenizers": [{"type": "WhitespaceSplit"}, spaces],
+        },
+        "decoder": spaces,
+        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "<unk>"},
+    }
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    spec["added_tokens"] = [token | flags for token in spec["added_tokens"]]
+    (folder / "tokenizer.json").write_text(json.dumps(spec))
+    return folder
+
+
+def write_chat_tokenizer(folder):
+    settings = {"eos_token": "</s>", "chat_template": TEMPLATE}
+    settings["tokenizer_class"] = "PreTrainedTokenizerFast"
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    return write_tokenizer(folder, {2: "</s>", 3: "<unk>"})
+
+
+def write_small100_tokenizer(folder):
+    (folder / "lang_tokens.json").write_text(json.dumps({"lang_to_id": {"de": SIZE - 1}}))
+    return write_tokenizer(folder, dict(enumerate(["<s>", "<pad>", "</s>", "<unk>"])))
+
+
+def write_clip_tokenizer(folder):
+    return write_tokenizer(folder, {3: "<unk>", 38: "<|startoftext|>", 39: "<|endoftext|>"})

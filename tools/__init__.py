@@ -1,0 +1,1 @@
+"""Development scripts that need PyTorch and the upstream exporters."""

@@ -1,0 +1,53 @@
+"""Exports the tiny reference models with the upstream exporters, as fixtures for the tests.
+
+python -m tools.record_exports
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tests.seeded import FIXTURES, record, tensors_of, write_checkpoint
+from tests.toy_tokenizers import CT_TOKENS, write_chat_tokenizer
+from tools import exporters
+
+
+def checkpoint(name: str, scratch: str) -> Path:
+    model = record(name)
+    return write_checkpoint(Path(scratch, name), model["config"], tensors_of(model))
+
+
+@torch.no_grad()
+def main() -> None:
+    shutil.rmtree(target := FIXTURES / "exports", ignore_errors=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        clip = checkpoint("clip", scratch)
+        exporters.clip_text(clip, target / "clip/onnx/text_model.onnx", masked=False)
+        exporters.clip_text(clip, target / "clip-qdrant/model.onnx", masked=True)
+
+        model = exporters.seeded_ct_transformer(len(CT_TOKENS), width=16, heads=2, blocks=2)
+        exporters.ct_transformer(model, CT_TOKENS, target / "ct-transformer/model.onnx")
+        exporters.ct_transformer_fixed(model, target / "ct-transformer-64/model.onnx")
+        ids = torch.randint(3, len(CT_TOKENS), (1, 19))
+        logits = model(ids, torch.tensor([19]))
+        np.savez(FIXTURES / "reference/ct-transformer.npz", ids=ids[0], logits=logits[0])
+
+        lfm2 = write_chat_tokenizer(checkpoint("lfm2", scratch))
+        for folder, name, precision, device, keep in (
+            ("lfm2", "model", "fp32", "cpu", False),
+            ("lfm2-keep", "model", "fp32", "cpu", True),
+            ("lfm2-keep", "model_q4", "int4", "cpu", True),
+            ("lfm2-positions", "model_fp16", "fp16", "dml", False),
+            ("lfm2-positions-keep", "model_fp16", "fp16", "dml", True),
+        ):
+            path = target / folder / "onnx" / f"{name}.onnx"
+            exporters.genai_decoder(lfm2, path, precision, device, keep=keep)
+
+        exporters.merged_decoder(checkpoint("m2m100", scratch), target / "m2m100")
+
+
+if __name__ == "__main__":
+    main()

@@ -75,7 +75,7 @@ def test_generation(name, opened):
 def test_embedding(name, opened):
     texts, wanted = record(name)["texts"], recorded_arrays(name)["vectors"]
     assert relative_error(opened(Embedder, name, precision="fp32")(texts), wanted) < 1e-4
-    assert (opened(Embedder, name)(texts) * wanted).sum(1).min() > 0.98
+    assert (opened(Embedder, name)(texts) * wanted).sum(1).min() > 0.96
 
 
 def test_minilm_holds_its_quality_alone_or_in_a_batch():

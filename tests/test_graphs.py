@@ -141,6 +141,7 @@ def test_half_precision_shards_equal_their_values_in_one_fp32_file(name, dtype, 
         ({"rope_parameters": {"rope_type": "yarn"}}, "'yarn' rotary"),
         ({"num_hidden_layers": 3}, "no tensor 'layers.2"),
         ({"num_attention_heads": None}, "no 'num_attention_heads'"),
+        ({"num_attention_heads": "four"}, "config.json is intact"),
         ({"tie_word_embeddings": False}, "no tensor 'lm_head.weight'"),
     ],
 )

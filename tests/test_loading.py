@@ -108,13 +108,15 @@ def test_folders_that_do_not_fit(tmp_path):
         Generator(llama)
 
 
-def test_graphs_are_built_once_and_again_when_the_weights_change(home, tmp_path):
+def test_graphs_are_built_once_and_again_when_damaged_or_outdated(home, tmp_path):
     folder = tiny.checkpoint("bert", tmp_path / "bert")
     before = Embedder(folder)("w5")
     (built,) = home.iterdir()
     stamp = (built / "model.onnx").stat().st_mtime_ns
     Embedder(folder)
     assert [(path / "model.onnx").stat().st_mtime_ns for path in home.iterdir()] == [stamp]
+    (built / "weights.onnx_data").write_bytes(b"cut short")
+    np.testing.assert_array_equal(Embedder(folder)("w5"), before)
     model = record("bert") | {"seed": 99}
     write_checkpoint(folder, model["config"], tensors_of(model))
     assert Embedder(folder)("w5") @ before < 0.9

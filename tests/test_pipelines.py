@@ -91,7 +91,10 @@ def test_sentences_are_spaced_for_the_target():
 def test_translation_keeps_every_sentence_and_the_layout():
     translator = real(Translator, "t5-small")
     text = "  The house is very old. Thank you.\r\n\r\n42\r\nThank you."
-    assert translator(text, to="DE") == "  Das Haus ist sehr alt. Vielen Dank.\r\n\r\n42\r\nVielen Dank."
+    assert (
+        translator(text, to="DE")
+        == "  Das Haus ist sehr alt. Vielen Dank.\r\n\r\n42\r\nVielen Dank."
+    )
     assert translator(["", " ", "-"], to="fr") == ["", " ", "-"]
     assert np.linalg.norm(real(Embedder, "minilm")("")) == pytest.approx(1)
 

@@ -97,9 +97,9 @@ def test_where_a_full_stop_after_every_word_would_go(text, wanted):
 
 
 def test_capitals():
-    text = "ask dr. who if i'm the ceo's friend. bye"
-    labels = [Label(Mark.NONE, Case.UPPER * (w.text == "ceo's")) for w in find_words(text)]
-    wanted = "Ask dr. who if I'm the CEO's friend. Bye."
+    text = "ask dr. who if i'm the ceo's friend. 17 µm. bye"
+    labels = [Label(Mark.NONE, Case.UPPER * (w.text in ("ceo's", "µm"))) for w in find_words(text)]
+    wanted = "Ask dr. who if I'm the CEO's friend. 17 µm. Bye."
     assert insert_labels(text, find_words(text), labels) == wanted
 
 

@@ -12,7 +12,7 @@ NONE, COMMA, PERIOD, QUESTION = range(4)
 LOWER, CAPITAL, UPPER = range(3)
 
 # The share of training batches that each corpus supplies.
-SHARES = {"podcasts": 0.68, "speeches": 0.15, "earnings-calls": 0.12, "conversations": 0.05}
+SHARES = {"podcasts": 0.74, "speeches": 0.11, "earnings-calls": 0.12, "conversations": 0.03}
 HOLD_OUT_EVERY = 40
 
 _WORD = re.compile(r"[$#]?\w(?:\S*\w)?[%+#]*")

@@ -6,16 +6,18 @@ python -m training.export_tiny tiny.pt onnxpipe/models/punct-en-tiny
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
+from torch import nn
 
 from onnxpipe.runtime.devices import Device
 from onnxpipe.runtime.sessions import Session
 from training.corpus import CASES, MARKS
-from training.tiny_model import WIDTH, TinyPunctuator, base_file
+from training.tiny_model import HIDDEN, RESIDUAL_GAIN, TinyPunctuator, base_file
 
 # Added to the marks' logits. Plain argmax is too shy of marks for the best F1.
 MARK_BIAS = 0.5
@@ -48,40 +50,43 @@ class Writer:
         return self.op("Mul", self.op("Cast", values, to=TensorProto.FLOAT), scale)
 
 
-def lstm_tensor(model: TinyPunctuator, name: str) -> np.ndarray:
+def lstm_tensor(lstm: nn.Module, name: str) -> np.ndarray:
     """Both directions of a parameter, gates in ONNX's order: input, output, forget, cell."""
-    both = torch.stack([getattr(model.lstm, name), getattr(model.lstm, f"{name}_reverse")])
-    return both.unflatten(1, (4, WIDTH))[:, [0, 3, 1, 2]].flatten(1, 2).numpy()
+    both = torch.stack([getattr(lstm, f"{name}_l0"), getattr(lstm, f"{name}_l0_reverse")])
+    return both.unflatten(1, (4, HIDDEN))[:, [0, 3, 1, 2]].flatten(1, 2).numpy()
 
 
-def to_onnx(model: TinyPunctuator, mark_bias: float) -> onnx.ModelProto:
+def recurrent(w: Writer, x: str, lstm: nn.Module) -> str:
+    """Over [tokens, batch, features]. The lengths keep padding out of the backward pass."""
+    inputs, hidden = (w.weights(lstm_tensor(lstm, f"weight_{kind}")) for kind in ("ih", "hh"))
+    bias = w.constant(np.hstack([lstm_tensor(lstm, f"bias_{kind}") for kind in ("ih", "hh")]))
+    options = {"direction": "bidirectional", "hidden_size": HIDDEN}
+    states = w.op("LSTM", x, inputs, hidden, bias, "lengths", **options)
+    return w.op("Reshape", w.op("Transpose", states, perm=[0, 2, 1, 3]), w.ints(0, 0, -1))
+
+
+def linear(w: Writer, x: str, layer: nn.Linear, output: str = "", lean: Any = 0) -> str:
+    product = w.op("MatMul", x, w.constant(layer.weight.T.numpy()))
+    return w.op("Add", product, w.constant((layer.bias + lean).numpy()), output=output)
+
+
+def to_onnx(model: TinyPunctuator, lean: torch.Tensor) -> onnx.ModelProto:
     w = Writer()
     table = model.embed(torch.arange(len(model.features))).numpy()
     x = w.weights(table, rows=w.op("Transpose", "input_ids"))
-    for layer in range(model.lstm.num_layers):
-        inputs, hidden = (
-            w.weights(lstm_tensor(model, f"weight_{k}_l{layer}")) for k in ("ih", "hh")
-        )
-        bias = w.constant(
-            np.hstack([lstm_tensor(model, f"bias_{k}_l{layer}") for k in ("ih", "hh")])
-        )
-        x = w.op(
-            "LSTM", x, inputs, hidden, bias, "lengths", direction="bidirectional", hidden_size=WIDTH
-        )
-        x = w.op("Reshape", w.op("Transpose", x, perm=[0, 2, 1, 3]), w.ints(0, 0, -1))
+    for layer, (lstm, norm) in enumerate(zip(model.lstms, model.norms, strict=True)):
+        states = recurrent(w, x, lstm)
+        if layer:
+            gain = w.constant(np.array(RESIDUAL_GAIN, np.float32))
+            states = w.op("Add", x, w.op("Mul", states, gain))
+        scale, shift = w.constant(norm.weight.numpy()), w.constant(norm.bias.numpy())
+        x = w.op("LayerNormalization", states, scale, shift, epsilon=norm.eps)
     x = w.op("Transpose", x, perm=[1, 0, 2])
 
-    sizes = [len(MARKS), len(MARKS), len(CASES)]
-    after, before, case = (
-        w.op("MatMul", x, w.constant(part.T.numpy())) for part in model.head.weight.split(sizes)
-    )
-    after_bias, before_bias, case_bias = (part.numpy() for part in model.head.bias.split(sizes))
-    # Padding's states are zero, so a row's last token gets the same scores in any batch.
-    following = w.op("Pad", before, w.ints(0, -1, 0, 0, 1, 0))
-    lean = mark_bias * (np.arange(len(MARKS)) > 0).astype(np.float32)
-    marks = w.op("Add", after, following)
-    w.op("Add", marks, w.constant(after_bias + before_bias + lean), output="mark_logits")
-    w.op("Add", case, w.constant(case_bias), output="case_logits")
+    # A row's last token may see padding here. That is [SEP] or a window's edge, and never counts.
+    sides = w.op("Concat", x, w.op("Pad", x, w.ints(0, -1, 0, 0, 1, 0)), axis=-1)
+    linear(w, w.op("Relu", linear(w, sides, model.gap)), model.mark, "mark_logits", lean)
+    linear(w, x, model.case, "case_logits")
 
     port = helper.make_tensor_value_info
     graph = helper.make_graph(
@@ -112,15 +117,17 @@ def main() -> None:
     model = TinyPunctuator(state["features"]).eval()
     model.load_state_dict(state)
     args.folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(to_onnx(model, args.mark_bias), args.folder / "model.onnx")
+    lean = args.mark_bias * (torch.arange(len(MARKS)) > 0)
+    onnx.save(to_onnx(model, lean), args.folder / "model.onnx")
     tokenizer = json.loads(Path(base_file("tokenizer.json")).read_bytes())
+    tokenizer |= {"truncation": None, "padding": None}
     compact = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
     (args.folder / "tokenizer.json").write_text(compact, encoding="utf-8")
 
     ids = torch.randint(1000, 8000, (8, 64), generator=torch.Generator().manual_seed(0))
     feed = {"input_ids": ids.numpy(), "lengths": [64] * 8}
     got = Session(args.folder / "model.onnx", Device("cpu")).run(feed, ["mark_logits"])
-    wanted = model(ids)[0] + args.mark_bias * (torch.arange(len(MARKS)) > 0)
+    wanted = model(ids)[0] + lean
     error = np.abs(got["mark_logits"] - wanted.numpy())[:, :-1].mean()
     print(f"mean logit error against PyTorch: {error:.4f}")
     if error > 0.05:

@@ -14,29 +14,45 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from training.corpus import SHARES, read_documents, split
+from training.muon import Muon
 from training.samples import IGNORE, Stream, batch
-from training.tiny_model import TinyPunctuator, base_features, base_file
+from training.tiny_model import NEIGHBOUR_CLASSES, TinyPunctuator, base_features, base_file
 
-STEPS = 14_000
-BATCH_TOKENS = 2048
-RATE = 3e-3
-CORRECTION_RATE = 6e-3
+STEPS = 4250
+BATCH_TOKENS = 4096
+RATE = 7e-3
+CORRECTION_RATE = 2.5e-2
 CASE_WEIGHT = 0.5
-SAVE_EVERY = 500
+NEIGHBOUR_WEIGHT = 0.03
+SAVE_EVERY = 125
 
 
-def loss_of(model: TinyPunctuator, rows: Tensor) -> Tensor:
-    marks, cases = model(rows[..., 0])
-    return cross_entropy(marks.flatten(0, 1), rows[..., 1].flatten()) + CASE_WEIGHT * cross_entropy(
-        cases.flatten(0, 1), rows[..., 2].flatten()
-    )
+def neighbour_classes(streams: list[Stream], vocabulary: int) -> Tensor:
+    """A class for each of the commonest tokens, and one for all the others."""
+    counts = sum(np.bincount(stream.rows[:, 0], minlength=vocabulary) for stream in streams)
+    return torch.from_numpy(np.argsort(np.argsort(-counts))).clamp(max=NEIGHBOUR_CLASSES - 1)
+
+
+def loss_of(model: TinyPunctuator, rows: Tensor, classes: Tensor) -> Tensor:
+    """Marks, case and, since marks are too sparse to teach grammar, each token's neighbours."""
+
+    def loss(logits: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropy(logits.flatten(0, 1), labels.flatten())
+
+    marks, cases, first = model(rows[..., 0])
+    # Half of the rows are enough for the neighbours, whose output layers are the costly ones.
+    (forward, backward), tokens = first[::2].chunk(2, -1), classes[rows[::2, :, 0]]
+    neighbours = loss(model.next_token(forward[:, :-1]), tokens[:, 1:])
+    neighbours += loss(model.previous_token(backward[:, 1:]), tokens[:, :-1])
+    labelled = loss(marks, rows[..., 1]) + CASE_WEIGHT * loss(cases, rows[..., 2])
+    return labelled + NEIGHBOUR_WEIGHT * neighbours
 
 
 @torch.no_grad()
 def held_out_f1(model: TinyPunctuator, rows: Tensor) -> float:
     """A quick figure to watch a run by. `training.evaluate` scores the real pipeline."""
     model.eval()
-    scores, _ = model(rows[..., 0])
+    scores = model(rows[..., 0])[0]
     model.train()
     truth = rows[:, 8:-8, 1]
     predicted, truth = scores[:, 8:-8].argmax(-1)[truth != IGNORE], truth[truth != IGNORE]
@@ -56,6 +72,7 @@ def main() -> None:
     torch.manual_seed(0)
 
     tokenizer = Tokenizer.from_file(base_file("tokenizer.json"))
+    tokenizer.no_padding()
     parts = [split(read_documents(args.corpus / f"{name}.txt.gz")) for name in SHARES]
     streams = [Stream.encode(train, tokenizer) for train, _ in parts]
     tiles = Stream.encode([d for _, held in parts for d in held], tokenizer).tiles()
@@ -64,10 +81,15 @@ def main() -> None:
 
     model = TinyPunctuator(base_features())
     dense = [p for p in model.parameters() if p is not model.correction.weight]
+    matrices = [model.projection.weight, model.gap.weight]
+    matrices += [p for p in model.lstms.parameters() if p.dim() == 2]
+    others = [p for p in dense if all(p is not matrix for matrix in matrices)]
     optimizers = [
-        torch.optim.AdamW(dense, RATE, betas=(0.9, 0.98), weight_decay=0.03, fused=True),
+        Muon(matrices, RATE),
+        torch.optim.AdamW(others, RATE, betas=(0.9, 0.98), weight_decay=0.03, fused=True),
         torch.optim.SparseAdam([model.correction.weight], CORRECTION_RATE),
     ]
+    classes = neighbour_classes(streams, len(model.features))
     done = 0
     if args.checkpoint.exists():
         saved = torch.load(args.checkpoint)
@@ -78,12 +100,11 @@ def main() -> None:
 
     began, losses = time.monotonic(), []
     for step in range(done + 1, args.steps + 1):
-        # Warm up, hold, then decay linearly over the last 60% of the run.
-        scale = min(step / 200, 1.0, (args.steps + 1 - step) / (0.6 * args.steps))
-        for optimizer, rate in zip(optimizers, (RATE, CORRECTION_RATE), strict=True):
-            optimizer.param_groups[0]["lr"] = rate * scale
+        scale = min(step / 50, 1 - (step - 1) / args.steps)  # A short warm-up, then linear decay.
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * scale
         rows = batch(streams, list(SHARES.values()), BATCH_TOKENS, np.random.default_rng(step))
-        loss = loss_of(model, torch.from_numpy(rows))
+        loss = loss_of(model, torch.from_numpy(rows), classes)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(dense, 1.0)
         for optimizer in optimizers:

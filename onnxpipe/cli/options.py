@@ -9,7 +9,7 @@ _MODEL = "Model"
 
 Files = Annotated[
     list[Path] | None,
-    Argument(metavar="[FILE]...", help="Text files. With none, or with -, standard input."),
+    Argument(metavar="FILE", help="Text files. With none, or with -, standard input."),
 ]
 Text = Annotated[str | None, Option("--text", help="Take this text instead of a file.")]
 Output = Annotated[

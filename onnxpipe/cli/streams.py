@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnxpipe.errors import InputError
+from onnxpipe.errors import InputError, StorageError
 from onnxpipe.formats.files import write_atomically
 from onnxpipe.formats.text import LINE_END, decode_text, read_text
 
@@ -77,9 +77,18 @@ def emit(content: str | bytes, target: Path | None) -> None:
     data = content.encode() if isinstance(content, str) else content
     if target:
         write_atomically(target, data)
-    else:
+        return
+    try:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
+    except BrokenPipeError:  # The reader has all it wants. Typer ends the program quietly.
+        raise
+    except OSError as error:
+        # What is still buffered would fail again, noisily, as the program exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise StorageError(
+            f"Could not write to standard output: {error.strerror}. Send it somewhere else."
+        ) from error
 
 
 def emit_texts(

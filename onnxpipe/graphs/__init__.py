@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from onnxpipe.errors import ModelError
+from onnxpipe.errors import ModelError, OnnxpipeError, first_line
 from onnxpipe.graphs import bert, clip, lfm2, llama, m2m100, t5
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.graph import Build
@@ -35,5 +35,13 @@ def build_graphs(
             f"onnxpipe can't build a model of type {config.get('model_type')!r}. "
             f"Use one of these types: {', '.join(ARCHITECTURES)}."
         )
-    with Build(folder, target) as build:
-        architecture(build, Checkpoint(config, weights))
+    try:
+        with Build(folder, target) as build:
+            architecture(build, Checkpoint(config, weights))
+    except OnnxpipeError:
+        raise
+    except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
+        raise ModelError(
+            f"Could not build the checkpoint in {weights[0].parent}: {first_line(error)}. "
+            "Check that its config.json is intact and belongs to its weights."
+        ) from error

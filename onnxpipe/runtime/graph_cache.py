@@ -1,6 +1,7 @@
 """Where built graphs are kept, and what they were built for."""
 
 import hashlib
+import json
 import os
 import shutil
 import tempfile
@@ -14,6 +15,7 @@ from onnxpipe.runtime.devices import Device
 # Raise this with any change to what `onnxpipe.graphs` writes. Older graphs are then rebuilt.
 BUILDER_VERSION = 1
 BUILT_PRECISIONS = ("int8", "int4", "fp32")
+_MANIFEST = "sizes.json"
 
 # A built decoder lists its abilities under this metadata key, for the driver to use.
 FEATURES_KEY = "onnxpipe.features"
@@ -43,14 +45,26 @@ def cache_home() -> Path:
     return (Path(base) if base else Path.home() / ".cache") / "onnxpipe"
 
 
+def _sizes(folder: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in folder.glob("*.onnx*")}
+
+
+def _complete(folder: Path) -> bool:
+    try:
+        return bool(json.loads((folder / _MANIFEST).read_bytes()) == _sizes(folder))
+    except (OSError, ValueError):
+        return False
+
+
 def cached_graphs(label: str, identity: str, target: Target, build: Callable[[Path], None]) -> Path:
     """The folder of a source's graphs, which `build` fills if this is their first use.
 
     A folder gets its final name only when it is complete, so a reader never sees half a build.
+    One with a missing or truncated file is built again.
     """
     key = hashlib.sha256(f"{identity}\n{target}\n{BUILDER_VERSION}".encode()).hexdigest()[:16]
     folder = cache_home() / "graphs" / f"{label}-{target.precision}-{key}"
-    if folder.is_dir():
+    if _complete(folder):
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -58,10 +72,13 @@ def cached_graphs(label: str, identity: str, target: Target, build: Callable[[Pa
         try:
             (fresh := scratch / "graphs").mkdir()
             build(fresh)
+            (fresh / _MANIFEST).write_text(json.dumps(_sizes(fresh)))
+            if folder.is_dir() and not _complete(folder):
+                shutil.rmtree(folder, ignore_errors=True)
             try:
                 fresh.rename(folder)
             except OSError:
-                if not folder.is_dir():  # Otherwise another process finished the same build first.
+                if not _complete(folder):  # Otherwise another process finished this build first.
                     raise
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

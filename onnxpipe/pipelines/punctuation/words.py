@@ -88,8 +88,9 @@ def _cased(word: str, case: Case, opens_sentence: bool) -> str:
     """Only ever raises letters of an all-lower-case word, one for one."""
     if not word.islower() or _VERBATIM.search(word):
         return word
-    if case == Case.UPPER:
-        size = len(regex.split(r"['’]", word)[0])
+    stem = word.replace("’", "'").partition("'")[0]
+    if case == Case.UPPER and stem.isascii():  # An acronym, but never a unit such as `µm`.
+        size = len(stem)
     else:
         size = int(opens_sentence or case == Case.CAPITAL or bool(_PRONOUN.fullmatch(word)))
     raised = (char.title() if char.title().lower() == char else char for char in word[:size])

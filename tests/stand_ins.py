@@ -20,7 +20,8 @@ VOCABULARIES = {"small100": "small100", "lfm2-350m": "lfm2-350m", "clip-b32": "c
 def copy_vocabulary(name, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for path in vocabulary(name).iterdir():
-        shutil.copyfile(path, folder / path.name)
+        if path.suffix in (".json", ".jinja", ".model", ".txt"):  # A hub cache may hold weights.
+            shutil.copyfile(path, folder / path.name)
     return folder
 
 

@@ -20,7 +20,7 @@ from training.corpus import CASES, MARKS
 from training.tiny_model import HIDDEN, RESIDUAL_GAIN, TinyPunctuator, base_file
 
 # Added to the marks' logits. Plain argmax is too shy of marks for the best F1.
-MARK_BIAS = 0.5
+MARK_BIAS = 1.0
 
 
 class Writer:

@@ -18,7 +18,7 @@ from training.muon import Muon
 from training.samples import IGNORE, Stream, batch
 from training.tiny_model import NEIGHBOUR_CLASSES, TinyPunctuator, base_features, base_file
 
-STEPS = 4250
+STEPS = 5750
 BATCH_TOKENS = 4096
 RATE = 7e-3
 CORRECTION_RATE = 2.5e-2
@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=2)
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)

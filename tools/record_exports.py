@@ -10,21 +10,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tests.seeded import FIXTURES, record, tensors_of, write_checkpoint
-from tests.toy_tokenizers import CT_TOKENS, write_chat_tokenizer
+from tests.seeded import FIXTURES
+from tests.tiny import checkpoint
+from tests.toy_tokenizers import CT_TOKENS
 from tools import exporters
-
-
-def checkpoint(name: str, scratch: str) -> Path:
-    model = record(name)
-    return write_checkpoint(Path(scratch, name), model["config"], tensors_of(model))
 
 
 @torch.no_grad()
 def main() -> None:
     shutil.rmtree(target := FIXTURES / "exports", ignore_errors=True)
     with tempfile.TemporaryDirectory() as scratch:
-        clip = checkpoint("clip", scratch)
+        clip = checkpoint("clip", Path(scratch, "clip"))
         exporters.clip_text(clip, target / "clip/onnx/text_model.onnx", masked=False)
         exporters.clip_text(clip, target / "clip-qdrant/model.onnx", masked=True)
 
@@ -35,7 +31,7 @@ def main() -> None:
         logits = model(ids, torch.tensor([19]))
         np.savez(FIXTURES / "reference/ct-transformer.npz", ids=ids[0], logits=logits[0])
 
-        lfm2 = write_chat_tokenizer(checkpoint("lfm2", scratch))
+        lfm2 = checkpoint("lfm2", Path(scratch, "lfm2"))
         for folder, name, precision, device, keep in (
             ("lfm2", "model", "fp32", "cpu", False),
             ("lfm2-keep", "model", "fp32", "cpu", True),
@@ -46,7 +42,7 @@ def main() -> None:
             path = target / folder / "onnx" / f"{name}.onnx"
             exporters.genai_decoder(lfm2, path, precision, device, keep=keep)
 
-        exporters.merged_decoder(checkpoint("m2m100", scratch), target / "m2m100")
+        exporters.merged_decoder(checkpoint("m2m100", Path(scratch, "m2m100")), target / "m2m100")
 
 
 if __name__ == "__main__":

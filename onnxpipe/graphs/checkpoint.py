@@ -40,10 +40,13 @@ class Checkpoint:
         self.config = Config(config)
         self._folder = files[0].parent
         self._where: dict[str, tuple[Path, str]] = {}
+        self._shapes: dict[str, list[int]] = {}
         for path in files:
             try:
                 with safe_open(path, "np") as file:
-                    self._where |= {_short(name): (path, name) for name in file.keys()}  # noqa: SIM118
+                    for name in file.keys():  # noqa: SIM118
+                        self._where[_short(name)] = path, name
+                        self._shapes[_short(name)] = file.get_slice(name).get_shape()
             except SafetensorError as error:
                 raise malformed(path, error) from error
 
@@ -61,9 +64,7 @@ class Checkpoint:
             return np.asarray(file.get_tensor(stored))
 
     def shape(self, name: str) -> list[int]:
-        path, stored = self._where[self.first(name)]
-        with safe_open(path, "np") as file:
-            return list(file.get_slice(stored).get_shape())
+        return self._shapes[self.first(name)]
 
     def first(self, *names: str) -> str:
         """The first of `names` that the checkpoint has."""

@@ -38,15 +38,15 @@ class Request:
     precision: str = "auto"
     threads: int | None = None
 
-    def check(self) -> None:
-        """Refuses the options that no model could take."""
+    def check(self) -> list[Device]:
+        """Refuses the options that no model could take, and returns the devices to try."""
         if self.threads is not None:
             check_count("threads", self.threads, 1, _MOST_THREADS)
         if self.precision not in ("auto", *get_args(Precision)):
             raise InputError(
                 f"Unknown precision {self.precision!r}. Use auto, fp32, fp16, int8 or int4."
             )
-        choose_devices(self.device)
+        return choose_devices(self.device)
 
 
 def _advice(task: Task, failed: str) -> str:
@@ -107,8 +107,7 @@ class Model:
     """A model ready to be opened. Making one checks the request, and downloads no weights."""
 
     def __init__(self, request: Request, task: Task) -> None:
-        request.check()
-        self._devices, self._threads = choose_devices(request.device), request.threads
+        self._devices, self._threads = request.check(), request.threads
         self.preset, self.store = _resolve(request.model, request.path, task)
         self.precision = self._choose_precision(request.precision)
 

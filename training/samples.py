@@ -9,7 +9,6 @@ from tokenizers import Tokenizer
 from training.corpus import PERIOD, Document, inner_cases
 
 IGNORE = -100
-WINDOW = 64
 LONGEST_UTTERANCE = 40
 
 
@@ -21,13 +20,14 @@ class Stream:
     boundary: np.ndarray
     opening: np.ndarray
     closing: np.ndarray
+    size: int  # Of a window, in tokens.
 
     def __post_init__(self) -> None:
-        self._starts = np.flatnonzero(self.boundary[: -WINDOW - 1])
-        self._ends = self._starts[self._starts >= WINDOW]
+        self._starts = np.flatnonzero(self.boundary[: -self.size - 1])
+        self._ends = self._starts[self._starts >= self.size]
 
     @classmethod
-    def encode(cls, documents: list[Document], tokenizer: Tokenizer) -> "Stream":
+    def encode(cls, documents: list[Document], tokenizer: Tokenizer, size: int) -> "Stream":
         """Marks are labelled on a word's last piece, and case on its first."""
         known = sorted({word.lower() for document in documents for word in document.words})
         encoded = tokenizer.encode_batch(known, add_special_tokens=False)
@@ -41,19 +41,19 @@ class Stream:
         rows[ends - 1, 1] = [mark for document in documents for mark in document.marks]
         rows[ends - lengths, 2] = [case for cases in inner_cases(documents) for case in cases]
         frame = [np.array([[tokenizer.token_to_id(t), IGNORE, IGNORE]]) for t in ("[CLS]", "[SEP]")]
-        return cls(rows, np.concatenate([[True], rows[:, 1] >= PERIOD]), *frame)
+        return cls(rows, np.concatenate([[True], rows[:, 1] >= PERIOD]), *frame, size)
 
     def window(self, rng: np.random.Generator) -> np.ndarray:
-        """`WINDOW` tokens. Only a text's true start gets [CLS], and only its true end [SEP]."""
+        """`size` tokens. Only a text's true start gets [CLS], and only its true end [SEP]."""
         kind = rng.random()
         if kind < 0.1:
             start = rng.choice(self._starts)
-            return np.concatenate([self.opening, self.rows[start : start + WINDOW - 1]])
+            return np.concatenate([self.opening, self.rows[start : start + self.size - 1]])
         if kind < 0.2:
             end = rng.choice(self._ends)
-            return np.concatenate([self.rows[end - WINDOW + 1 : end], self.closing])
-        start = rng.integers(len(self.rows) - WINDOW)
-        return self.rows[start : start + WINDOW]
+            return np.concatenate([self.rows[end - self.size + 1 : end], self.closing])
+        start = rng.integers(len(self.rows) - self.size)
+        return self.rows[start : start + self.size]
 
     def utterances(self, rng: np.random.Generator, length: int, count: int) -> list[np.ndarray]:
         """Runs of whole sentences that are exactly `length` tokens long, so none is padded."""
@@ -65,7 +65,7 @@ class Stream:
 
     def tiles(self) -> np.ndarray:
         """The whole stream as windows side by side, for scoring."""
-        return sliding_window_view(self.rows, (WINDOW, 3))[::WINDOW, 0].copy()
+        return sliding_window_view(self.rows, (self.size, 3))[:: self.size, 0].copy()
 
 
 def batch(
@@ -81,5 +81,6 @@ def batch(
             for row in stream.utterances(rng, length, count)
         ]
     else:
-        rows = [streams[i].window(rng) for i in rng.choice(len(shares), tokens // WINDOW, p=shares)]
+        count = tokens // streams[0].size
+        rows = [streams[i].window(rng) for i in rng.choice(len(shares), count, p=shares)]
     return np.stack(rows).astype(np.int64)

@@ -15,10 +15,12 @@ from torch.nn.functional import cross_entropy
 
 from training.corpus import SHARES, read_documents, split
 from training.muon import Muon
-from training.samples import IGNORE, Stream, batch
+from training.runs import quick_f1, resume, save
+from training.samples import Stream, batch
 from training.tiny_model import NEIGHBOUR_CLASSES, TinyPunctuator, base_features, base_file
 
 STEPS = 5750
+WINDOW = 64
 BATCH_TOKENS = 4096
 RATE = 7e-3
 CORRECTION_RATE = 2.5e-2
@@ -50,14 +52,10 @@ def loss_of(model: TinyPunctuator, rows: Tensor, classes: Tensor) -> Tensor:
 
 @torch.no_grad()
 def held_out_f1(model: TinyPunctuator, rows: Tensor) -> float:
-    """A quick figure to watch a run by. `training.evaluate` scores the real pipeline."""
     model.eval()
     scores = model(rows[..., 0])[0]
     model.train()
-    truth = rows[:, 8:-8, 1]
-    predicted, truth = scores[:, 8:-8].argmax(-1)[truth != IGNORE], truth[truth != IGNORE]
-    correct = ((predicted == truth) & (truth > 0)).sum()
-    return float(200 * correct / ((predicted > 0).sum() + (truth > 0).sum()))
+    return quick_f1(scores, rows)
 
 
 def main() -> None:
@@ -74,8 +72,8 @@ def main() -> None:
     tokenizer = Tokenizer.from_file(base_file("tokenizer.json"))
     tokenizer.no_padding()
     parts = [split(read_documents(args.corpus / f"{name}.txt.gz")) for name in SHARES]
-    streams = [Stream.encode(train, tokenizer) for train, _ in parts]
-    tiles = Stream.encode([d for _, held in parts for d in held], tokenizer).tiles()
+    streams = [Stream.encode(train, tokenizer, WINDOW) for train, _ in parts]
+    tiles = Stream.encode([d for _, held in parts for d in held], tokenizer, WINDOW).tiles()
     held_out = torch.from_numpy(tiles[::10]).long()
     del parts
 
@@ -90,13 +88,7 @@ def main() -> None:
         torch.optim.SparseAdam([model.correction.weight], CORRECTION_RATE),
     ]
     classes = neighbour_classes(streams, len(model.features))
-    done = 0
-    if args.checkpoint.exists():
-        saved = torch.load(args.checkpoint)
-        model.load_state_dict(saved["model"])
-        for optimizer, state in zip(optimizers, saved["optimizers"], strict=True):
-            optimizer.load_state_dict(state)
-        done = saved["step"]
+    done = resume(args.checkpoint, model.state_dict(), optimizers)
 
     began, losses = time.monotonic(), []
     for step in range(done + 1, args.steps + 1):
@@ -112,10 +104,7 @@ def main() -> None:
             optimizer.zero_grad()
         losses.append(loss.item())
         if step % SAVE_EVERY == 0 or step == args.steps:
-            states = [optimizer.state_dict() for optimizer in optimizers]
-            partial = args.checkpoint.with_suffix(".partial")
-            torch.save({"model": model.state_dict(), "optimizers": states, "step": step}, partial)
-            partial.replace(args.checkpoint)
+            save(args.checkpoint, model.state_dict(), optimizers, step)
             print(
                 f"step {step}  loss {np.mean(losses[-SAVE_EVERY:]):.4f}  "
                 f"held-out F1 {held_out_f1(model, held_out):.1f}  "

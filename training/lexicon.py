@@ -1,0 +1,55 @@
+"""Lists the words whose case a capital first letter can't give, such as `iPhone` and `GAAP`.
+
+python -m training.lexicon CORPUS_FOLDER onnxpipe/models/punct-en/lexicon.txt
+"""
+
+import argparse
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from training.corpus import SHARES, read_documents, split
+
+FEWEST_DOCUMENTS = 3
+SHARE = 0.75
+# Everyday forms that the corpora are too narrow to have.
+ADDED = """
+iPhone iPhones iPad iPads iPod iPods iMac iOS iTunes iCloud iMessage macOS MacBook AirPods eBay
+YouTube YouTuber TikTok WhatsApp LinkedIn PayPal PowerPoint PlayStation FedEx SpaceX OpenAI ChatGPT
+FaceTime OneDrive SharePoint PhD PhDs mRNA pH WiFi Wi-Fi McDonald McDonalds McCartney McKinsey
+DiCaprio LeBron O'Brien O'Connor O'Neill O'Reilly O'Sullivan DNA RNA HIV MRI NASA NATO UNESCO
+UNICEF BBC CNN FBI CIA NHS NBA NFL USA USB GPS DVD DVDs TV TVs ATM ASAP CO2 Mr Mrs Dr
+"""
+# And everyday words that they have only as names.
+LEFT_OUT = ("latex", "llama", "twit", "ebook", "ebooks", "iframe", "iframes")
+_FORM = re.compile(r"[A-Za-z0-9]+(?:[-&][A-Za-z0-9]+)*")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("lexicon", type=Path)
+    args = parser.parse_args()
+
+    # A form counts once for each document, so that no one transcriber decides.
+    seen: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for name in SHARES:
+        for document in split(read_documents(args.corpus / f"{name}.txt.gz"))[0]:
+            for form in {word.removesuffix("'s") for word in document.words}:
+                seen[form.lower()][form] += 1
+    forms = {}
+    for key, counts in seen.items():
+        form, count = min(counts.items(), key=lambda item: (-item[1], item[0]))
+        unusual = _FORM.fullmatch(form) and form not in (key, key.capitalize())
+        if (
+            unusual
+            and key not in LEFT_OUT
+            and count >= max(FEWEST_DOCUMENTS, SHARE * counts.total())
+        ):
+            forms[key] = form
+    forms |= {form.lower(): form for form in ADDED.split()}
+    args.lexicon.write_text("".join(f"{forms[key]}\n" for key in sorted(forms)), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

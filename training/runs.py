@@ -1,0 +1,41 @@
+"""What the training runs share: checkpoints, and a figure to watch them by."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from training.samples import IGNORE
+
+
+def save(
+    path: Path, weights: Mapping[str, Tensor], optimizers: Sequence[Optimizer], step: int
+) -> None:
+    """A run that is killed meanwhile keeps its last checkpoint."""
+    states = [optimizer.state_dict() for optimizer in optimizers]
+    partial = path.with_suffix(".partial")
+    torch.save({"model": dict(weights), "optimizers": states, "step": step}, partial)
+    partial.replace(path)
+
+
+@torch.no_grad()
+def resume(path: Path, weights: Mapping[str, Tensor], optimizers: Sequence[Optimizer]) -> int:
+    """Loads what `save` wrote, if it is there, and returns the number of steps done."""
+    if not path.exists():
+        return 0
+    saved = torch.load(path)
+    for name, tensor in weights.items():
+        tensor.copy_(saved["model"][name])
+    for optimizer, state in zip(optimizers, saved["optimizers"], strict=True):
+        optimizer.load_state_dict(state)
+    return saved["step"]
+
+
+def quick_f1(marks: Tensor, rows: Tensor) -> float:
+    """F1 of mark logits, away from the windows' edges. `training.evaluate` scores the pipeline."""
+    truth = rows[:, 8:-8, 1]
+    predicted, truth = marks[:, 8:-8].argmax(-1)[truth != IGNORE], truth[truth != IGNORE]
+    correct = ((predicted == truth) & (truth > 0)).sum()
+    return float(200 * correct / ((predicted > 0).sum() + (truth > 0).sum()))

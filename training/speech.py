@@ -1,0 +1,52 @@
+"""Rewrites a document as a recogniser would: `$3.5` in words, and `U.S` letter by letter."""
+
+import re
+
+from num2words import num2words
+
+from training.corpus import NONE, Document
+
+_NUMBER = re.compile(r"(\$?)(\d{1,3}(?:,\d{3}){1,3}|\d{1,9})(?:\.(\d{1,3}))?(%|st|nd|rd|th)?")
+_INITIALS = re.compile(r"(?:[A-Z]\.)+[A-Z]")
+_CODE = re.compile(r"([A-Z]{1,2})(\d{1,2})|(\d{1,2})-?([A-Z])")
+_DOMAIN = re.compile(r"(\w+)\.(com|org|net|io)")
+_SCALES = ("million", "billion", "trillion")
+
+
+def _in_words(number: int, kind: str = "cardinal") -> list[str]:
+    return re.findall("[a-z]+", num2words(number, to=kind))
+
+
+def _number(found: re.Match[str]) -> list[str]:
+    dollars, digits, decimals, suffix = found.groups("")
+    kind = "ordinal" if suffix.isalpha() else "cardinal"
+    if re.fullmatch(r"(?:19|20)\d\d", found[0]):
+        kind = "year"
+    words = _in_words(int(digits.replace(",", "")), kind)
+    if decimals:
+        words += ["point", *(num2words(int(digit)) for digit in decimals)]
+    return words + ["percent"] * (suffix == "%") + ["dollars"] * bool(dollars)
+
+
+def _said(word: str) -> list[str]:
+    if found := _NUMBER.fullmatch(word):
+        return _number(found)
+    if _INITIALS.fullmatch(word):
+        return word.split(".")
+    if found := _CODE.fullmatch(word):
+        parts = filter(None, found.groups())
+        return [w for part in parts for w in (_in_words(int(part)) if part.isdigit() else [part])]
+    if found := _DOMAIN.fullmatch(word):
+        return [found[1], "dot", found[2]]
+    return [word]
+
+
+def as_spoken(document: Document) -> Document:
+    spoken = Document()
+    for word, mark in zip(document.words, document.marks, strict=True):
+        words = _said(word)
+        if word in _SCALES and spoken.words[-1:] == ["dollars"]:
+            spoken.words[-1], words = word, ["dollars"]
+        spoken.words += words
+        spoken.marks += [NONE] * (len(words) - 1) + [mark]
+    return spoken

@@ -1,0 +1,1 @@
+"""Transcripts and subtitles: one reader and writer for each format, and the layout of cues."""

@@ -1,0 +1,59 @@
+"""How much a subtitle's reader minds a break between two words."""
+
+import regex
+
+SENTENCE, CLAUSE, _CONJUNCTION, _PREPOSITION, _ANYWHERE = 0.0, 2.0, 4.5, 6.0, 9.0
+_SPLITS_A_PHRASE, _SPLITS_A_NAME = 7.0, 5.0
+
+_ENDS_SENTENCE = regex.compile(r"(?:\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*|[\]♪])$")
+_ENDS_CLAUSE = regex.compile(r"[\p{Terminal_Punctuation}\p{Pe}—–…][\p{Pe}\p{Pf}\"']*$")
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_TITLES = _set("mr mrs ms dr prof st")
+_CONJUNCTIONS = _set(
+    "and but or so because although though while when where which who that if unless until whether"
+    " what how why since"
+)
+_PREPOSITIONS = _set(
+    "in on at for with from by to into about during after before through over under between across"
+    " without within as than including despite against versus compared due"
+)
+_VERBS = _set("is are was were will would has have had can could should may might")
+# These belong with the word after them.
+_LEANING = _CONJUNCTIONS | _PREPOSITIONS | _TITLES
+_LEANING |= _set(
+    "a an the of my your our their its his these those this some any each every no not very more"
+    " most i we you he she they i'm we're we've they're you're i'd we'll be been"
+)
+_NUMBERS = _set(
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+    " sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
+    " hundred thousand million billion point percent dollars cents dot"
+)
+
+
+def _numeric(word: str) -> bool:
+    return word in _NUMBERS or word[-1:].isdigit()
+
+
+def break_cost(before: str, after: str, pause: float) -> float:
+    """Marks and pauses count in any language. The lists of words are English."""
+    left, right = before.lower(), after.lower().rstrip(",.?!")
+    if left.rstrip(".") in _TITLES:
+        return _ANYWHERE + _SPLITS_A_PHRASE
+    if _ENDS_SENTENCE.search(before):
+        return SENTENCE
+    if _ENDS_CLAUSE.search(before):
+        return CLAUSE - min(1.0, 2 * pause)
+    if right in _CONJUNCTIONS and not _numeric(left):
+        cost = _CONJUNCTION
+    else:
+        cost = _PREPOSITION if right in _PREPOSITIONS or right in _VERBS else _ANYWHERE
+    cost += _SPLITS_A_PHRASE if left in _LEANING else 2.0 if left in _VERBS else 0.0
+    if (before[0].isupper() and after[0].isupper()) or (_numeric(left) and _numeric(right)):
+        cost += _SPLITS_A_NAME
+    return cost - min(2.0, 4 * pause)

@@ -1,0 +1,78 @@
+"""NIST's CTM: a word a line, as recording, channel, start, duration, word and optional fields."""
+
+import re
+from collections.abc import Sequence
+
+from onnxpipe.errors import InputError
+from onnxpipe.formats.transcripts.parsed import Parsed, Slot, at_line
+from onnxpipe.formats.transcripts.segments import Segment, Word
+
+_DECIMAL = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+ROW = re.compile(rf"\s*(\S+)\s+(\S+)\s+({_DECIMAL}|\*)\s+({_DECIMAL}|\*)\s+(\S+)")
+# Tags follow a word after `;`, so a word's own semicolon is escaped.
+_TOKEN = re.compile(r"(?:\\;|[^;]|;$)*")
+_SEGMENT_PAUSE, _SEGMENT_WORDS = 0.7, 60
+
+
+def _slot(segment: int, index: int, word: str, written: str) -> Slot:
+    def render(segments: Sequence[Segment]) -> str:
+        text = segments[segment].words[index].text
+        return written if text == word else _token(text)
+
+    return render
+
+
+def _token(text: str) -> str:
+    return "_".join(text.split()).replace(";", r"\;")
+
+
+def read(text: str) -> Parsed:
+    """Of a set of alternatives, the first is the transcript. The others are kept as they are."""
+    parsed, other_reading = Parsed(), False
+    tracks: dict[str, list[tuple[Word, int]]] = {}
+    for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
+        with at_line(number):
+            if not line.strip() or line.lstrip().startswith(";;"):
+                parsed.pieces += [f"{line}\n"] if line.strip() else []
+                continue
+            if not (row := ROW.match(line)):
+                raise InputError("Write this as recording, channel, start, duration and word.")
+            written = token[0] if (token := _TOKEN.match(row[5])) else ""
+            other_reading = {"<ALT>": True, "<ALT_END>": False}.get(written.upper(), other_reading)
+            if other_reading or written.upper() in ("", "@", "<ALT_BEGIN>", "<ALT_END>"):
+                parsed.pieces.append(f"{line}\n")
+                continue
+            if "*" in (row[3], row[4]):
+                raise InputError("This word has no times. Give it a start and a duration.")
+            start = float(row[3])
+            word = Word(start, round(start + float(row[4]), 6), written.replace(r"\;", ";"))
+        tracks.setdefault(f"{row[1]} {row[2]}", []).append((word, len(parsed.pieces) + 1))
+        parsed.pieces += [line[: row.start(5)], written, f"{line[row.start(5) + len(written) :]}\n"]
+
+    for track, entries in tracks.items():
+        groups: list[list[Word]] = []
+        for word, place in sorted(entries, key=lambda entry: entry[0].start):
+            last = groups[-1] if groups else []
+            if len(last) in (0, _SEGMENT_WORDS) or word.start - last[-1].end >= _SEGMENT_PAUSE:
+                groups.append([])
+            index = len(parsed.segments) + len(groups) - 1
+            parsed.pieces[place] = _slot(
+                index, len(groups[-1]), word.text, str(parsed.pieces[place])
+            )
+            groups[-1].append(word)
+        for words in groups:
+            end = max(word.end for word in words)
+            parsed.segments.append(Segment(words[0].start, end, words=words, track=track))
+    return parsed
+
+
+def write(segments: Sequence[Segment]) -> str:
+    if any(segment.text.strip() and not segment.words for segment in segments):
+        raise InputError("CTM needs a time for each word, and some have none. Use another format.")
+    rows = []
+    for segment in segments:
+        recording, channel, *_ = [*((segment.track or "").split() or ["recording"]), "A"]
+        for word in (word for word in segment.words if word.text.strip()):
+            times = f"{word.start:.3f} {word.end - word.start:.3f}"
+            rows.append(f"{recording} {channel} {times} {_token(word.text)}\n")
+    return "".join(rows)

@@ -1,0 +1,117 @@
+"""Lays timed words out as readable subtitles, by the cheapest set of breaks."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from onnxpipe.formats.scripts import width
+from onnxpipe.formats.transcripts.breaks import CLAUSE, SENTENCE, break_cost
+from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.formats.transcripts.tokens import Token, timed_tokens
+
+LINE_LENGTH, LONGEST_SECONDS = 42, 7.0
+# A cue stays up until it can be read, if the next one leaves the time.
+_SHORTEST_SECONDS, _READING_SPEED, _LINGER, _GAP = 1.0, 17.0, 0.3, 0.084
+_LONGEST_PAUSE = 2.0
+
+# Costs, on the scale of `break_cost`.
+_CUE = 2.0
+_TWO_SENTENCES, _SENTENCE_AND_A_PART = 3.0, 9.0  # In one cue.
+_LINE_BREAK_SHARE, _UNEVEN_LINES = 0.6, 6.0
+_SCRAP, _FLASH = 5.0, 12.0  # A cue with very little of a sentence, and with very little time.
+_DANGLING = 4.0  # A cue that ends a word or two into a clause.
+_PER_SILENT_SECOND = 4.0
+
+
+class _Layout:
+    """A cue holds the tokens from `i` up to, but not including, `j`."""
+
+    def __init__(self, tokens: list[Token], line_length: int, longest: float) -> None:
+        self._tokens, self._line, self._longest = tokens, line_length + 1e-6, longest
+        self._pauses = [0.0, *(max(0.0, b.start - a.end) for a, b in pairwise(tokens))]
+        inner = map(
+            break_cost, (t.text for t in tokens), (t.text for t in tokens[1:]), self._pauses[1:]
+        )
+        self._breaks = [SENTENCE, *inner, SENTENCE]  # The cost of a break before each token.
+        self._edges = [0.0, *accumulate(len(t.space) + width(t.text) for t in tokens)]
+
+    def _width(self, i: int, j: int) -> float:
+        return self._edges[j] - self._edges[i] - len(self._tokens[i].space)
+
+    def _wrap(self, i: int, j: int) -> tuple[float, int]:
+        """The cost of the best line break, and the token after it. A lone token always fits."""
+        if j == i + 1 or self._width(i, j) <= self._line:
+            return 0.0, j
+        best = (math.inf, j)
+        for k in range(i + 1, j):
+            if (upper := self._width(i, k)) > self._line:
+                break
+            if (lower := self._width(k, j)) <= self._line:
+                uneven = _UNEVEN_LINES * ((upper - lower) / self._line) ** 2
+                best = min(best, (_LINE_BREAK_SHARE * self._breaks[k] + uneven, k))
+        return best
+
+    def _cost(self, i: int, j: int) -> float:
+        tokens, breaks = self._tokens, self._breaks
+        cost = _CUE + breaks[j] + self._wrap(i, j)[0]
+        whole = breaks[i] == breaks[j] == SENTENCE
+        for k in range(i + 1, j):
+            cost += _PER_SILENT_SECOND * max(0.0, self._pauses[k] - 0.5)
+            if breaks[k] == SENTENCE:
+                cost += _TWO_SENTENCES if whole else _SENTENCE_AND_A_PART
+        if breaks[j] > CLAUSE and min(breaks[max(i + 1, j - 2) : j], default=math.inf) <= CLAUSE:
+            cost += _DANGLING
+        if not whole:
+            cost += _SCRAP * max(0.0, 1 - self._width(i, j) / (0.6 * self._line))
+        room = tokens[j].start - tokens[i].start if j < len(tokens) else math.inf
+        return cost + _FLASH * max(0.0, 1 - room / _SHORTEST_SECONDS)
+
+    def _cuts(self) -> list[int]:
+        tokens = self._tokens
+        best = [(0.0, 0)]
+        for j in range(1, len(tokens) + 1):
+            options: list[tuple[float, int]] = []
+            for i in range(j - 1, -1, -1):
+                too_long = tokens[j - 1].end - tokens[i].start > self._longest
+                if options and (too_long or self._width(i, j) > 2 * self._line + 1):
+                    break
+                options.append((best[i][0] + self._cost(i, j), i))
+                if tokens[i].opens_turn or self._pauses[i] > _LONGEST_PAUSE:
+                    break
+            best.append(min(options))
+        cuts = [len(tokens)]
+        while cuts[-1]:
+            cuts.append(best[cuts[-1]][1])
+        return cuts[::-1]
+
+    def lines(self, i: int, j: int) -> list[str]:
+        k = self._wrap(i, j)[1]
+        parts = filter(None, (self._tokens[i:k], self._tokens[k:j]))
+        return ["".join(t.space + t.text for t in part).lstrip(" ") for part in parts]
+
+    def cues(self, track: str | None) -> list[Segment]:
+        tokens, cues, free = self._tokens, [], 0.0
+        for i, j in pairwise(self._cuts()):
+            start, spoken = round(max(tokens[i].start, free), 3), tokens[j - 1].end
+            limit = tokens[j].start if j < len(tokens) else spoken
+            needed = max(_SHORTEST_SECONDS, self._width(i, j) / _READING_SPEED)
+            end = max(spoken, min(max(spoken + _LINGER, start + needed), limit - _GAP))
+            free = round(max(min(end, limit, start + self._longest), start + 0.01), 3)
+            text = "\n".join(self.lines(i, j))
+            words = [word for token in tokens[i:j] for word in token.words]
+            cues.append(Segment(start, free, text, words, tokens[i].speaker, track))
+        return cues
+
+
+def lay_out(segments: Sequence[Segment], line_length: int, longest: float) -> list[Segment]:
+    """One track's text as cues of at most two lines, which never overlap."""
+    return _Layout(timed_tokens(segments, longest), line_length, longest).cues(segments[0].track)
+
+
+def lines_of(segment: Segment, *, wrap: bool) -> list[str]:
+    """A segment's lines. With `wrap`, two take the place of one that is too long, if they fit."""
+    lines = [line.strip() for line in segment.text.splitlines() if line.strip()]
+    if wrap and len(lines) == 1 and LINE_LENGTH < width(lines[0]) <= 2 * LINE_LENGTH + 1:
+        tokens = timed_tokens([segment], LONGEST_SECONDS)
+        return _Layout(tokens, LINE_LENGTH, LONGEST_SECONDS).lines(0, len(tokens)) if tokens else []
+    return lines

@@ -1,0 +1,200 @@
+"""The JSON of Whisper, in the spellings of its ports, and of Vosk."""
+
+import json
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any
+
+from onnxpipe.errors import InputError
+from onnxpipe.formats.scripts import join_words
+from onnxpipe.formats.transcripts.json_text import Object, Text, line_of, literal, parse
+from onnxpipe.formats.transcripts.parsed import Parsed, Slot, at_line
+from onnxpipe.formats.transcripts.segments import Segment, Word, check_times, count_letters
+
+_SEGMENT_LISTS = ("segments", "chunks", "transcription", "monologues")
+_WORD_LISTS = ("words", "result", "terms", "partial_result")
+_TEXTS = ("word", "text", "partial")
+
+
+def _objects(entry: Object, keys: Sequence[str]) -> list[Object] | None:
+    """The list under the first of `keys` that has one."""
+    for key in keys:
+        if isinstance(items := entry.get(key), list):
+            if not all(isinstance(item, Object) for item in items):
+                raise InputError(f"'{key}' should be a list of objects. Correct it.")
+            return items
+    return None
+
+
+def _text(entry: Object) -> Text | None:
+    return next((entry[key] for key in _TEXTS if isinstance(entry.get(key), Text)), None)
+
+
+def _times(entry: Object) -> tuple[Any, Any]:
+    if isinstance(pair := entry.get("timestamp"), list) and len(pair) == 2:  # transformers
+        return pair[0], pair[1]
+    if isinstance(offsets := entry.get("offsets"), Object):  # whisper.cpp, in milliseconds
+        check_times(offsets.get("from"), offsets.get("to"))
+        return offsets["from"] / 1000, offsets["to"] / 1000
+    return entry.get("start"), entry.get("end")
+
+
+def _same_letters(one: str, other: str) -> bool:
+    return "".join(one.split()) == "".join(other.split())
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        self._source, self.segments = source, list[Segment]()
+        self._slots: list[tuple[Text, Slot]] = []
+
+    def _line(self, entry: Object) -> Callable[[], int]:
+        return lambda: line_of(self._source, entry.at)
+
+    def document(self, entry: Object) -> None:
+        """A whole transcript, or one of Vosk's results."""
+        with at_line(self._line(entry)):
+            if (alternatives := _objects(entry, ["alternatives"])) is not None:
+                for best in alternatives[:1]:
+                    self._segment(best)
+                return
+            if not (entries := _objects(entry, _SEGMENT_LISTS)):
+                if entries is None or _text(entry):
+                    self._segment(entry)
+                return
+            first = len(self.segments)
+            for own, words in zip(entries, self._shared_words(entry, entries), strict=True):
+                self._segment(own, words)
+            self._copies(entry, slice(first, len(self.segments)))
+
+    def _shared_words(self, entry: Object, entries: list[Object]) -> list[list[Object]]:
+        """Deals out the words that OpenAI's API lists beside the segments, by their letters."""
+        shares: list[list[Object]] = [[] for _ in entries]
+        ends = list(accumulate(count_letters(_text(own) or "") for own in entries))
+        letters = 0
+        for word in _objects(entry, ["words"]) or []:
+            shares[min(bisect_right(ends, letters), len(ends) - 1)].append(word)
+            letters += count_letters(_text(word) or "")
+        return shares
+
+    def _copies(self, entry: Object, own: slice) -> None:
+        """Keeps the fields in step that repeat the segments' text or words."""
+        segments, whole = self.segments[own], entry.get("text")
+        if isinstance(whole, Text) and _same_letters(whole, "".join(s.text for s in segments)):
+            self._slots.append(
+                (
+                    whole,
+                    lambda new: (
+                        whole
+                        if list(new[own]) == segments
+                        else join_words(s.text for s in new[own])
+                    ),
+                )
+            )
+        indices = range(own.start, own.stop)
+        if isinstance(whole, list) and whole == [segment.text for segment in segments]:
+            self._slots += map(self._text_slot, whole, indices)
+        places = [(i, j) for i in indices for j in range(len(self.segments[i].words))]
+        repeats = [_text(word) for word in _objects(entry, ["word_segments"]) or []]
+        for text, (i, j) in zip(repeats, places, strict=False):
+            if text and text.strip() == self.segments[i].words[j].text:
+                self._slots.append(self._word_slot(text, i, j))
+
+    def _segment(self, entry: Object, shared: Sequence[Object] = ()) -> None:
+        with at_line(self._line(entry)):
+            text, entries = _text(entry), _objects(entry, _WORD_LISTS)
+            if text is None and entries is None:
+                raise InputError(
+                    "This has no text, words or segments. Give Whisper's or Vosk's JSON."
+                )
+            start, end = _times(entry)
+            words = self._words(entries or shared, start)
+            if not words and not (text or "").strip():
+                return
+            if start is None:
+                start = words[0].start if words else None
+            if end is None:
+                end = max(word.end for word in words) if words else start
+            if text and text.strip():
+                self._slots.append(self._text_slot(text, len(self.segments)))
+            speaker, track = (
+                str(entry[key]) if isinstance(entry.get(key), Text) else None
+                for key in ("speaker", "track")
+            )
+            self.segments.append(Segment(start, end, (text or "").strip(), words, speaker, track))
+
+    def _words(self, entries: Sequence[Object], clock: Any) -> list[Word]:
+        """A word with no times, as WhisperX leaves a number, fills the gap that it stands in."""
+        words: list[Word] = []
+        for entry, after in zip(entries, [*entries[1:], Object()], strict=False):
+            with at_line(self._line(entry)):
+                if (text := _text(entry)) is None:
+                    raise InputError("This word has no 'word' or 'text'. Add it.")
+                start, end = _times(entry)
+                if start is None and end is None:
+                    start, end = clock or 0.0, _times(after)[0]
+                    end = (
+                        end
+                        if isinstance(end, int | float)
+                        and isinstance(start, int | float)
+                        and end > start
+                        else start
+                    )
+                self._slots.append(self._word_slot(text, len(self.segments), len(words)))
+                words.append(Word(start, start if end is None else end, text.strip()))
+                clock = words[-1].end
+        return words
+
+    @staticmethod
+    def _text_slot(text: Text, index: int) -> tuple[Text, Slot]:
+        return text, lambda segments: segments[index].text
+
+    @staticmethod
+    def _word_slot(text: Text, index: int, place: int) -> tuple[Text, Slot]:
+        return text, lambda segments: segments[index].words[place].text
+
+    def pieces(self) -> list[str | Slot]:
+        pieces: list[str | Slot] = []
+        cursor = 0
+        for text, slot in sorted(self._slots, key=lambda pair: pair[0].span):
+            pieces += [self._source[cursor : text.span[0]], self._literal(text, slot)]
+            cursor = text.span[1]
+        return [*pieces, self._source[cursor:]]
+
+    def _literal(self, text: Text, slot: Slot) -> Slot:
+        """Keeps the spaces around a string, and the file's way of escaping."""
+        written = self._source[slice(*text.span)]
+
+        def render(segments: Sequence[Segment]) -> str:
+            if (new := slot(segments).strip()) == text.strip():
+                return written
+            return literal(text.replace(text.strip(), new, 1), "\\u" in written)
+
+        return render
+
+
+def read(text: str) -> Parsed:
+    reader, values = _Reader(text), parse(text)
+    entries = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    with at_line(1):
+        if not all(isinstance(entry, Object) for entry in entries):
+            raise InputError("This JSON should hold objects. Give Whisper's or Vosk's.")
+    for entry in entries:
+        # Vosk's partial results are guesses at the next final one, which a cut-off stream lacks.
+        if "partial" not in entry or entry is entries[-1]:
+            reader.document(entry)
+    return Parsed(reader.segments, reader.pieces())
+
+
+def write(segments: Sequence[Segment]) -> str:
+    """In openai-whisper's spelling."""
+    entries = []
+    for index, segment in enumerate(segments):
+        words = [{"word": w.text, "start": w.start, "end": w.end} for w in segment.words]
+        entry = {"id": index, "start": segment.start, "end": segment.end}
+        extras = {"words": words, "speaker": segment.speaker, "track": segment.track}
+        entries.append(entry | {"text": segment.text} | {k: v for k, v in extras.items() if v})
+    whole = join_words(line for segment in segments for line in segment.text.split("\n"))
+    document = {"text": whole, "segments": entries}
+    return json.dumps(document, ensure_ascii=False, indent=1, default=float) + "\n"

@@ -1,0 +1,106 @@
+"""What a transcript is made of, whatever its format."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import regex
+
+from onnxpipe.errors import InputError
+from onnxpipe.formats.scripts import join_words
+
+LONGEST_SECONDS = 1e10  # Leaves room for times that count from 1970.
+_CORE = regex.compile(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}])?")
+_LETTER = regex.compile(r"[\p{L}\p{N}]")
+_SEARCH_REACH = 40
+
+
+def check_times(start: Any, end: Any) -> None:
+    for time in (start, end):
+        number = isinstance(time, Real) and not isinstance(time, bool)
+        if not (number and abs(time) < LONGEST_SECONDS):
+            raise InputError(f"{str(time)[:40]!r} isn't a time in seconds. Correct it.")
+    if end < start and not math.isclose(start, end, abs_tol=1e-6):
+        raise InputError(f"The end, {end} s, comes before the start, {start} s. Correct them.")
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word and its times in seconds."""
+
+    start: float
+    end: float
+    text: str
+
+    def __post_init__(self) -> None:
+        check_times(self.start, self.end)
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A cue, or a stretch of speech. Plain text has None for its times.
+
+    `text` has no styling, and `\\n` between a cue's lines. Without it, the words are joined.
+    Segments of different `track`s, such as a CTM file's channels, have nothing to do with each
+    other.
+    """
+
+    start: float | None
+    end: float | None
+    text: str = ""
+    words: Sequence[Word] = ()
+    speaker: str | None = None
+    track: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.start, self.end) != (None, None):
+            check_times(self.start, self.end)
+        object.__setattr__(self, "words", tuple(self.words))
+        texts = [self.text, *(isinstance(word, Word) and word.text for word in self.words)]
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError("A segment takes a str as its text, and a list of Word as its words.")
+        if not self.text:
+            object.__setattr__(self, "text", join_words(word.text.strip() for word in self.words))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        if self.start is None or self.end is None:
+            raise InputError("The transcript has no times. Write it as plain text or JSON.")
+        return self.start, self.end
+
+
+def count_letters(text: str) -> int:
+    return len(_LETTER.findall(text))
+
+
+def locate_words(segment: Segment) -> Iterator[tuple[int, int, int]]:
+    """For each word that the segment's text has: its index, and its start and stop in the text.
+
+    Some recognisers write marks and capitals in only one of the two.
+    """
+    text, cursor, missed = _folded(segment.text), 0, 0
+    for index, word in enumerate(segment.words):
+        whole = _folded(word.text.strip())
+        for key in filter(None, [whole, *_CORE.findall(whole)]):
+            at = text.find(key, cursor, cursor + missed + len(key) + _SEARCH_REACH)
+            # Only words that weren't found may have left letters to skip.
+            if at >= 0 and count_letters(text[cursor:at]) <= missed:
+                cursor, missed = at + len(key), 0
+                yield index, at, cursor
+                break
+        else:
+            missed = min(missed + len(whole) + _SEARCH_REACH, 10 * _SEARCH_REACH)
+
+
+def _folded(text: str) -> str:
+    return text.replace("İ", "I").lower()
+
+
+def by_track(segments: Sequence[Segment]) -> dict[str | None, list[int]]:
+    """The indices of each track's segments."""
+    tracks: dict[str | None, list[int]] = {}
+    for index, segment in enumerate(segments):
+        tracks.setdefault(segment.track, []).append(index)
+    return tracks

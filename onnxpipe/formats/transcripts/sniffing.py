@@ -1,0 +1,55 @@
+"""Tells a transcript's format from its content, since extensions are often wrong."""
+
+import re
+from pathlib import Path
+
+from onnxpipe.formats.text import LINE_END
+from onnxpipe.formats.transcripts import ctm, cues
+
+FORMATS = ("txt", "srt", "vtt", "ass", "json", "ctm")
+EXTENSIONS = {f".{name}": name for name in FORMATS} | {".ssa": "ass", ".jsonl": "json"}
+_HEAD = 4096
+_JSON = re.compile(r'(?:\[\s*)?\{\s*(?:["}]|\Z)')
+_ASS = re.compile(r"(?im)^\[(?:script info|events|v4\+? styles)\]\s*$")
+_SRT_ONLY = re.compile(r"\d,\d+\s*-+>|\d X1:")
+_CTM_END = re.compile(r"(?:\s+\S+){0,3}\s*")
+
+
+def format_of_name(path: Path) -> str | None:
+    return EXTENSIONS.get(path.suffix.lower())
+
+
+def _is_ctm(lines: list[str], named: bool) -> bool:
+    """Prose can have two numbers in the right place, but not with decimals, line after line."""
+    rows = [ctm.ROW.match(line) for line in lines if not line.lstrip().startswith(";;")]
+    fits = [row for row in rows if row and _CTM_END.fullmatch(row.string, row.end())]
+    return bool(fits or not rows) if named else 2 * sum("." in r[3] for r in fits) > len(rows)
+
+
+def sniff(text: str, hint: str | None = None) -> str:
+    """`hint` is what the file's name says. It only tips the balance for a damaged file."""
+    head = text.removeprefix("\ufeff").lstrip()[:_HEAD]
+    lines = [line for line in LINE_END.split(head) if line.strip()][:20]
+    if head.startswith("WEBVTT"):
+        return "vtt"
+    if _JSON.match(head) or (hint == "json" and re.match(r"\{|\[\s*(?:[\]\[\d\"]|\Z)", head)):
+        return "json"
+    if _ASS.search(head):
+        return "ass"
+    named = hint in ("srt", "vtt")
+    if any(
+        cues.TIMES.match(line) and (named or "->" in line) for line in lines[: 20 if named else 3]
+    ):
+        return "vtt" if hint == "vtt" and not _SRT_ONLY.search(head) else "srt"
+    if lines and _is_ctm(lines, hint == "ctm"):
+        return "ctm"
+    return "txt" if lines or hint is None else hint if hint in ("srt", "vtt", "ctm") else "txt"
+
+
+def is_surely_prose(head: str) -> bool:
+    """Whether text that begins so is plain text, whatever follows."""
+    head = head.lstrip()
+    first = LINE_END.split(head, maxsplit=1)[0]
+    if first == head and len(head) < 200:
+        return False
+    return sniff(head) == "txt" and not re.fullmatch(r"\d+\s*|\[\s*|;.*", first)

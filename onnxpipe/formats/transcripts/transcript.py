@@ -1,0 +1,162 @@
+"""`Transcript`: any of the formats, read into segments and written back."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+
+from onnxpipe.errors import InputError, check_count, notify
+from onnxpipe.formats.files import write_atomically
+from onnxpipe.formats.text import LINE_END, read_text
+from onnxpipe.formats.transcripts import ass, ctm, cues, layout, markup, plain, recognisers
+from onnxpipe.formats.transcripts.parsed import BrokenLineError, Parsed
+from onnxpipe.formats.transcripts.segments import Segment, by_track
+from onnxpipe.formats.transcripts.sniffing import FORMATS, format_of_name, sniff
+
+_READERS: dict[str, Callable[[str], Parsed]] = {
+    "txt": plain.read,
+    "srt": cues.read_srt,
+    "vtt": cues.read_vtt,
+    "ass": ass.read,
+    "json": recognisers.read,
+    "ctm": ctm.read,
+}
+_WRITERS = {"txt": plain.write, "json": recognisers.write, "ctm": ctm.write}
+_SUBTITLES = {
+    "srt": (cues.write_srt, markup.SRT),
+    "vtt": (cues.write_vtt, markup.VTT),
+    "ass": (ass.write, markup.ASS),
+}
+
+
+def check_format(name: str) -> str:
+    if (known := str(name).lower().removeprefix(".")) not in FORMATS:
+        raise InputError(f"Unknown format {name!r}. Use one of: {', '.join(FORMATS)}.")
+    return known
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """Segments of speech with their times.
+
+    One that was read remembers its `format` and its file's text. Written in that format again, it
+    keeps the file's styling, settings, comments and unknown fields.
+    """
+
+    segments: Sequence[Segment]
+    _: KW_ONLY
+    format: str | None = field(default=None, compare=False)
+    _original: str | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        given = self.segments
+        segments = (given,) if isinstance(given, str | os.PathLike) else tuple(given)
+        if not all(isinstance(segment, Segment) for segment in segments):
+            raise InputError(
+                "A Transcript takes a list of Segment. For a file, use Transcript.read."
+            )
+        object.__setattr__(self, "segments", segments)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], *, encoding: str | None = None) -> "Transcript":
+        """Reads plain text, SRT, WebVTT, ASS, Whisper's or Vosk's JSON, or CTM."""
+        return cls.parse(read_text(Path(path), encoding), name=os.fspath(path))
+
+    @classmethod
+    def parse(
+        cls, text: str, *, format: str | None = None, name: str = "The transcript"
+    ) -> "Transcript":
+        """Reads a file's content, which tells its `format`. `name` is what an error calls it."""
+        kind = check_format(format) if format else sniff(text, format_of_name(Path(name)))
+        if kind != "txt":
+            # A file that was converted to CRLF twice has no more lines for it.
+            text = LINE_END.sub("\n", text.replace("\r\r\n", "\n"))
+            text = re.sub("(?m)^\ufeff", "", text)  # Files that were joined have several.
+        try:
+            return cls(_READERS[kind](text).segments, format=kind, _original=text)
+        except BrokenLineError as error:
+            raise InputError(f"{name}, {error}") from error
+
+    @property
+    def text(self) -> str:
+        """What is said, without styling. A blank line parts tracks and speakers."""
+        return plain.running_text(self.segments)
+
+    def tracks(self) -> dict[str | None, "Transcript"]:
+        """A transcript for each recording and channel. Only CTM files have more than one."""
+        tracks = by_track(self.segments)
+        if len(tracks) == 1:
+            return dict.fromkeys(tracks, self)
+        return {
+            track: Transcript([self.segments[index] for index in indices], format=self.format)
+            for track, indices in tracks.items()
+        }
+
+    def resegment(
+        self, *, line_length: int = layout.LINE_LENGTH, max_seconds: float = layout.LONGEST_SECONDS
+    ) -> "Transcript":
+        """New cues of at most two lines, broken at sentences and clauses. They have no styling."""
+        check_count("line_length", line_length, 10, 200)
+        if not isinstance(max_seconds, int | float) or not max_seconds >= 1:
+            raise InputError(f"max_seconds must be a number of at least 1, not {max_seconds!r}.")
+        tracks = self.tracks().values()
+        laid = [cue for t in tracks for cue in layout.lay_out(t.segments, line_length, max_seconds)]
+        return Transcript(laid, format=self.format if self.format in _SUBTITLES else "srt")
+
+    def render(self, format: str | None = None) -> str:
+        """A file's content in `format`: txt, srt, vtt, ass, json or ctm. By default its own."""
+        kind = check_format(format or self.format or "json")
+        parsed = None
+        if self.format and self._original is not None:
+            parsed = _READERS[self.format](self._original)
+            parsed = parsed if parsed.fits(self.segments) else None
+        if parsed and kind == self.format:
+            return parsed.render(self.segments)
+        if kind in _WRITERS:
+            return _WRITERS[kind](self.segments)
+        if len(by_track(self.segments)) > 1:
+            raise InputError(
+                "Subtitles hold one recording and channel, and this has several. "
+                "Write to a file, and each gets its own."
+            )
+        if self.format not in _SUBTITLES and any(segment.words for segment in self.segments):
+            return self.resegment().render(kind)
+        write, dialect = _SUBTITLES[kind]
+        entries = []
+        for index, segment in enumerate(self.segments):
+            if parsed and parsed.lines:
+                pairs = zip(parsed.lines[index], segment.text.split("\n"), strict=True)
+                lines = [line.converted(text, dialect) for line, text in pairs]
+            else:
+                lines = layout.lines_of(segment, wrap=self.format not in _SUBTITLES)
+                lines = list(map(dialect.escape, lines))
+            entries += [(segment, lines)] if lines else []
+        return write(entries)
+
+    def write(self, path: str | os.PathLike[str], *, format: str | None = None) -> list[Path]:
+        """Writes UTF-8 in `format`, else the extension's, else its own, and returns the files.
+
+        As subtitles, several tracks get a file each, such as `call.2347-A.srt` for `call.srt`.
+        """
+        files = plan_files(self, Path(path), format)
+        for target, content in files.items():
+            write_atomically(target, content)
+        return list(files)
+
+
+def plan_files(transcript: Transcript, path: Path, format: str | None) -> dict[Path, bytes]:
+    """What `Transcript.write` would write."""
+    kind = check_format(format or format_of_name(path) or transcript.format or "json")
+    parts = {path: transcript}
+    if kind in _SUBTITLES and len(tracks := transcript.tracks()) > 1:
+        labels = [re.sub(r"\W+", "-", track or "")[:100] for track in tracks]
+        if len({label.lower() for label in labels}) < len(labels):
+            labels = [f"{number}-{label}" for number, label in enumerate(labels, 1)]
+        paths = [path.with_name(f"{path.stem}.{label}{path.suffix}") for label in labels]
+        parts = dict(zip(paths, tracks.values(), strict=True))
+        notify(f"Each recording and channel gets its own file, from {paths[0]} to {paths[-1]}.")
+    return {
+        target: part.render(kind).encode(errors="backslashreplace")
+        for target, part in parts.items()
+    }

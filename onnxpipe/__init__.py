@@ -11,28 +11,43 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
+    from onnxpipe.formats.transcripts.segments import Segment, Word
+    from onnxpipe.formats.transcripts.transcript import Transcript
     from onnxpipe.pipelines.embedder import Embedder
     from onnxpipe.pipelines.generator import Completion, Generator
     from onnxpipe.pipelines.punctuator import Punctuator
     from onnxpipe.pipelines.translator import Translator
 
-__all__ = ["Completion", "Embedder", "Generator", "OnnxpipeError", "Punctuator", "Translator"]
+__all__ = [
+    "Completion",
+    "Embedder",
+    "Generator",
+    "OnnxpipeError",
+    "Punctuator",
+    "Segment",
+    "Transcript",
+    "Translator",
+    "Word",
+]
 
 _MODULES = {
-    "Completion": "generator",
-    "Embedder": "embedder",
-    "Generator": "generator",
-    "Punctuator": "punctuator",
-    "Translator": "translator",
+    "Completion": "pipelines.generator",
+    "Embedder": "pipelines.embedder",
+    "Generator": "pipelines.generator",
+    "Punctuator": "pipelines.punctuator",
+    "Segment": "formats.transcripts.segments",
+    "Transcript": "formats.transcripts.transcript",
+    "Translator": "pipelines.translator",
+    "Word": "formats.transcripts.segments",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Imports a pipeline on first use, so that `import onnxpipe` loads no model library."""
+        """Imports a class on first use, so that `import onnxpipe` loads no model library."""
         if name not in _MODULES:
             raise AttributeError(f"module 'onnxpipe' has no attribute {name!r}")
-        return getattr(import_module(f"onnxpipe.pipelines.{_MODULES[name]}"), name)
+        return getattr(import_module(f"onnxpipe.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+PUNCTUATE = ("punctuate", "--model", "punct-en-tiny")
+
 
 def run(*arguments, stdin=b""):
     """The finished process, with its output decoded and its line ends untouched."""

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 import onnxpipe
+from training.evaluate import read_ted
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -65,6 +66,16 @@ def fresh_graph_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ONNXPIPE_HOME", str(tmp_path_factory.mktemp("home")))
         yield
+
+
+@pytest.fixture(scope="session")
+def punctuator():
+    return onnxpipe.Punctuator("punct-en-tiny")
+
+
+@pytest.fixture(scope="session")
+def ted():
+    return read_ted(data_file("punctuation/ted-validation.tsv"))
 
 
 @pytest.fixture(scope="session")

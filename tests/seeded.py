@@ -48,6 +48,13 @@ def write_checkpoint(folder, config, tensors):
     return folder
 
 
+def write_adapter(folder, config, tensors):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "adapter_config.json").write_text(json.dumps(config))
+    save_file(tensors, folder / "adapter_model.safetensors", {"format": "pt"})
+    return folder
+
+
 def padded(rows, value):
     """Right-padded ids and their mask."""
     width = max(map(len, rows))

@@ -5,23 +5,23 @@ import pytest
 
 from onnxpipe import Embedder, Generator, Translator
 from tests import tiny
-from tests.command import run
+from tests.command import PUNCTUATE, run
 
 
 def test_text_stdin_and_files_give_the_same_result(tmp_path):
     bare, wanted = "where is the station", "Where is the station?\n"
     (path := tmp_path / "talk.txt").write_text(bare)
-    assert run("punctuate", "--text", bare).stdout == wanted
-    assert run("punctuate", stdin=bare.encode()).stdout == wanted
-    assert run("punctuate", path, "-", stdin=bare.encode()).stdout == wanted * 2
-    assert run("punctuate", "--text", "").stdout == ""
+    assert run(*PUNCTUATE, "--text", bare).stdout == wanted
+    assert run(*PUNCTUATE, stdin=bare.encode()).stdout == wanted
+    assert run(*PUNCTUATE, path, "-", stdin=bare.encode()).stdout == wanted * 2
+    assert run(*PUNCTUATE, "--text", "").stdout == ""
 
 
 def test_several_files_go_to_a_folder_with_their_line_ends(tmp_path):
     (out := tmp_path / "out").mkdir()
     (first := tmp_path / "a.txt").write_bytes("thank you\r\n".encode("utf-16"))
     (second := tmp_path / "b.txt").write_bytes(b"good morning")
-    done = run("punctuate", first, second, "-o", out)
+    done = run(*PUNCTUATE, first, second, "-o", out)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     written = {path.name: path.read_bytes() for path in out.iterdir()}
     assert written == {"a.txt": b"Thank you.\r\n", "b.txt": b"Good morning."}
@@ -62,13 +62,19 @@ def test_translation_flags_reach_the_translator(tmp_path):
     ("arguments", "message"),
     [
         ("punctuate absent.txt", "There is no file absent.txt"),
-        ("punctuate .", "Could not read ."),
+        ("translate . --to de", "Could not read ."),
         ("punctuate talk.txt -o talk.txt", "is an input"),
         ("punctuate talk.txt -o .", "is an input"),
         ("punctuate talk.txt -o absent/out.txt", "no folder absent"),
         ("punctuate talk.txt talk.txt -o out.txt", "need a folder"),
         ("punctuate talk.txt --text hi", "Give just one"),
-        ("punctuate talk.srt", "isn't plain text"),
+        ("translate talk.srt --to de", "isn't plain text"),
+        ("punctuate talk.txt --format pdf", "Unknown format 'pdf'"),
+        ("punctuate talk.txt --in-place -o out.txt", "just one of the two"),
+        ("punctuate talk.txt -o out.srt --model punct-en-tiny", "has no times"),
+        ("punctuate talk.txt --in-place --format json --model punct-en-tiny", "can't turn"),
+        ("punctuate talk.txt talk.srt --model minilm", "can't punctuate"),
+        ("punctuate --encoding klingon", "as klingon"),
         ("punctuate talk.txt --encoding klingon", "as klingon"),
         ("punctuate talk.txt --model minilm", "can't punctuate"),
         ("punctuate --colour", "No such option"),

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import sherpa_onnx
 
-from onnxpipe import Punctuator
+from onnxpipe import Punctuator, Segment, Transcript, Word
 from onnxpipe.runtime.devices import Device
 from onnxpipe.runtime.sessions import Session
 from tests.seeded import FIXTURES, recorded_arrays
@@ -109,3 +109,26 @@ def test_the_fixed_size_export_reads_tokens_json_and_decides_every_token(tmp_pat
     marks = [["", "", "，", "。", "？", "、"][label] for label in logits[0, :56].argmax(1)]
     assert any(marks)
     assert result.startswith("".join(map(str.__add__, text, marks)))
+
+
+def test_a_stream_gives_the_whole_texts_marks():
+    punctuator, text = Punctuator(FOLDER), bare_text(700, 1)
+    pieces = list(punctuator.stream(iter(text)))
+    assert len(pieces) > 10
+    assert "".join(pieces) == punctuator(text)
+
+
+def test_marks_are_ascii_beside_latin_and_full_width_beside_chinese():
+    result = Punctuator(FOLDER)(bare_text(600, 2))
+    assert re.search(r"[a-z][.?] [A-Z]", result) and re.search(r"\w[，。]\w", result)
+    assert not re.search(r"[a-z][，。？、] |[一-龥][,.?]|[,.?][一-龥]|[.?。？] ?[a-z]", result)
+
+
+def test_timed_words_stay_whole_with_their_times():
+    texts = ["打开", "wifi", "设置", *["你好", "我们", "木头人", "说话", "谢谢"] * 8]
+    words = [Word(at, at + 0.9, text) for at, text in enumerate(texts)]
+    (segment,) = Punctuator(FOLDER)(Transcript([Segment(0, len(texts), words=words)])).segments
+    assert [word.text.lower().rstrip("，。？、") for word in segment.words] == texts
+    assert [(word.start, word.end) for word in segment.words] == [(w.start, w.end) for w in words]
+    assert segment.text == "".join(word.text for word in segment.words)
+    assert re.search("[，。？、].", segment.text)

@@ -174,7 +174,7 @@ assert not {"onnxruntime", "numpy", "tokenizers", "huggingface_hub"} & set(sys.m
 assert os.environ["ORT_DISABLE_TELEMETRY"] == os.environ["HF_HUB_DISABLE_TELEMETRY"] == "1"
 import onnxpipe.tokenizers
 assert "onnxruntime" not in sys.modules
-onnxpipe.Punctuator()("hello")
+onnxpipe.Punctuator("punct-en-tiny")("hello")
 assert not {"onnx", "onnxpipe.graphs", "torch", "huggingface_hub"} & set(sys.modules)
 """
     environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}

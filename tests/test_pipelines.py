@@ -34,7 +34,7 @@ def pipelines(tmp_path_factory):
         return tiny.checkpoint(name, tmp_path_factory.mktemp(name))
 
     return {
-        "punctuate": Punctuator(),
+        "punctuate": Punctuator("punct-en-tiny"),
         "translate": Translator("small100", path=folder("m2m100")),
         "embed": Embedder(folder("bert")),
         "generate": Generator(folder("lfm2")),

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -119,3 +121,29 @@ def test_offline_with_a_cold_cache(hub, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert "HF_HUB_OFFLINE is set" in run("embed", "--text", "hi").stderr
     assert hub.requests == []
+
+
+def test_with_no_model_named_english_falls_back_to_the_bundled_one(hub):
+    done = run("punctuate", "--precision", "fp32", "--text", "we had coffee in 東京 last week")
+    assert (done.returncode, done.stdout) == (0, "We had coffee in 東京 last week.\n")
+    first, second = done.stderr.splitlines()
+    assert first.startswith("onnxpipe: notice: Using punct-en, since ct-transformer can't be had.")
+    assert second.startswith("onnxpipe: notice: Using punct-en-tiny, since punct-en can't be had.")
+    assert run("punctuate", "--model", "punct-en", "--text", "hi").returncode == 1
+
+
+def test_a_hub_that_is_down_is_not_retried(hub):
+    hub.shutdown()
+    hub.server_close()
+    script = "import time, onnxpipe; time.sleep = None; print(onnxpipe.Punctuator()('thank you'))"
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout == "Thank you.\n"
+    assert "Connection refused. Check the connection" in done.stderr
+
+
+def test_a_token_classifier_works_by_its_hub_id(hub, tmp_path):
+    hub.repos["someone/marks"] = tiny.checkpoint("xlm-roberta-classifier", tmp_path / "repo")
+    fetched = fetched_then_cached(hub, "punctuate", "--model", "someone/marks", "--text", "w5 w6")
+    assert fetched == {"listing", "config.json", "tokenizer.json", "model.safetensors"}

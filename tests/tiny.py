@@ -18,6 +18,9 @@ _TOKENIZERS = {
     "lfm2": toy_tokenizers.write_chat_tokenizer,
     "llama": toy_tokenizers.write_chat_tokenizer,
     "bert": lambda folder: toy_tokenizers.write_tokenizer(folder, {3: "<unk>"}),
+    "classifier": lambda folder: toy_tokenizers.write_tokenizer(
+        folder, dict(enumerate(["<s>", "<pad>", "</s>", "<unk>"])), framing=(0, 2)
+    ),
     "t5": lambda folder: toy_tokenizers.write_tokenizer(
         folder, {0: "<pad>", 1: "</s>", 2: "<unk>"}
     ),
@@ -26,7 +29,8 @@ _TOKENIZERS = {
 
 def checkpoint(name, folder):
     model = record(name)
-    return _TOKENIZERS[name](write_checkpoint(folder, model["config"], tensors_of(model)))
+    write_checkpoint(folder, model["config"], tensors_of(model))
+    return _TOKENIZERS["classifier" if name.endswith("classifier") else name](folder)
 
 
 def export(name, folder):

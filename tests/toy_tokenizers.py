@@ -20,8 +20,8 @@ def ids_of(text):
     return [int(word[1:]) for word in text.split()]
 
 
-def write_tokenizer(folder, specials):
-    """`specials` is {id: spelling}."""
+def write_tokenizer(folder, specials, framing=None):
+    """`specials` is {id: spelling}, and `framing` the ids that go around a text."""
     vocabulary = {specials.get(index, f"▁w{index}"): index for index in range(SIZE)}
     spaces = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"}
     spec = {
@@ -34,6 +34,9 @@ def write_tokenizer(folder, specials):
         "decoder": spaces,
         "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "<unk>"},
     }
+    if framing:
+        opening, closing = ([specials[index], index] for index in framing)
+        spec["post_processor"] = {"type": "BertProcessing", "cls": opening, "sep": closing}
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     spec["added_tokens"] = [token | flags for token in spec["added_tokens"]]
     (folder / "tokenizer.json").write_text(json.dumps(spec))

@@ -18,6 +18,7 @@ from onnxpipe.cli.options import (
     PrecisionName,
     Text,
     Threads,
+    Transcripts,
 )
 from onnxpipe.configs.presets import DEFAULT_PRESETS, builtin_presets, presets_for
 from onnxpipe.errors import InputError, notify
@@ -45,9 +46,29 @@ def overview(
 
 @app.command()
 def punctuate(
-    files: Files = None,
+    files: Transcripts = None,
+    case: Annotated[bool, Option(help="Restore capitals.")] = True,
+    replace_marks: Annotated[
+        bool, Option("--replace-marks", help="Take the existing marks out first.")
+    ] = False,
+    resegment: Annotated[
+        bool, Option("--resegment", help="Make new cues, broken at sentences and clauses.")
+    ] = False,
+    line_length: Annotated[
+        int | None, Option(min=10, max=200, help="Make new cues with such lines; 42 by default.")
+    ] = None,
+    lookahead: Annotated[
+        int | None, Option(min=1, help="For live text on standard input: the tokens to wait for.")
+    ] = None,
     text: Text = None,
     output: Output = None,
+    output_format: Annotated[
+        str | None,
+        Option(
+            "--format", help="txt, srt, vtt, ass, json or ctm. By default -o's, or the input's."
+        ),
+    ] = None,
+    in_place: Annotated[bool, Option("--in-place", help="Write over each input.")] = False,
     encoding: Encoding = None,
     model: ModelName = None,
     path: ModelPath = None,
@@ -55,16 +76,24 @@ def punctuate(
     precision: PrecisionName = "auto",
     threads: Threads = None,
 ) -> None:
-    """Add punctuation and capitals to a transcript, and change nothing else."""
-    inputs = streams.read_inputs(files, text, encoding)
-    streams.require_prose(inputs)
-    targets = streams.plan_targets(output, inputs)
-    with streams.progress_bar("Punctuating") as progress:
-        punctuator = onnxpipe.Punctuator(
+    """Add punctuation and capitals to transcripts and subtitles, and change nothing else."""
+    from onnxpipe.cli.destinations import Destinations
+    from onnxpipe.cli.punctuating import Run
+
+    streams.check_one_input(files, text)
+    Run(
+        lambda: onnxpipe.Punctuator(
             model, path=path, device=device, precision=precision, threads=threads
-        )
-        results = punctuator([item.text for item in inputs], progress=progress)
-    streams.emit_texts(inputs, results, targets)
+        ),
+        Destinations(files or [], output, output_format, in_place),
+        text=text,
+        encoding=encoding,
+        case=case,
+        replace_marks=replace_marks,
+        resegment=resegment or line_length is not None,
+        line_length=line_length,
+        lookahead=lookahead,
+    ).all()
 
 
 @app.command()

@@ -11,6 +11,14 @@ Files = Annotated[
     list[Path] | None,
     Argument(metavar="FILE", help="Text files. With none, or with -, standard input."),
 ]
+Transcripts = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="FILE",
+        help="Text, SRT, WebVTT, ASS, Whisper or Vosk JSON, CTM, or a folder of them. "
+        "With none, or with -, standard input.",
+    ),
+]
 Text = Annotated[str | None, Option("--text", help="Take this text instead of a file.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="Write here instead of to standard output.")

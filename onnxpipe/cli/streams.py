@@ -11,7 +11,7 @@ from onnxpipe.errors import InputError, StorageError
 from onnxpipe.formats.files import write_atomically
 from onnxpipe.formats.text import LINE_END, decode_text, read_text
 
-_STANDARD = Path("-")
+STANDARD = Path("-")
 _STRUCTURED = {".ass", ".ctm", ".json", ".srt", ".ssa", ".vtt"}
 
 
@@ -23,20 +23,24 @@ class Input:
     path: Path | None = None
 
 
+def check_one_input(files: Sequence[Path] | None, text: str | None) -> None:
+    if text is not None and files:
+        raise InputError("Both --text and a file were given. Give just one.")
+    if text is None and not files and sys.stdin.isatty():
+        raise InputError("There is no input. Name a file, give --text, or pipe text in.")
+
+
 def read_inputs(
     files: Sequence[Path] | None, text: str | None, encoding: str | None
 ) -> list[Input]:
+    check_one_input(files, text)
     if text is not None:
-        if files:
-            raise InputError("Both --text and a file were given. Give just one.")
         return [Input(text)]
-    if not files and sys.stdin.isatty():
-        raise InputError("There is no input. Name a file, give --text, or pipe text in.")
     return [
         Input(decode_text(sys.stdin.buffer.read(), "Standard input", encoding))
-        if path == _STANDARD
+        if path == STANDARD
         else Input(read_text(path, encoding), path)
-        for path in files or [_STANDARD]
+        for path in files or [STANDARD]
     ]
 
 
@@ -49,7 +53,7 @@ def require_prose(inputs: Sequence[Input]) -> None:
 
 def check_target(target: Path | None, inputs: Sequence[Input]) -> Path | None:
     """`target` as a file that can be written and is no input, or None for standard output."""
-    if target is None or target == _STANDARD:
+    if target is None or target == STANDARD:
         return None
     if os.path.isdir(target):  # noqa: PTH112  (this one never raises)
         raise InputError(f"{target} is a folder. Give -o a file's name.")
@@ -62,8 +66,8 @@ def check_target(target: Path | None, inputs: Sequence[Input]) -> Path | None:
 
 def plan_targets(output: Path | None, inputs: Sequence[Input]) -> list[Path | None]:
     """Where each input's result goes. In a folder, a result takes its input's name."""
-    if output is None or output == _STANDARD or not os.path.isdir(output):  # noqa: PTH112
-        if output not in (None, _STANDARD) and len(inputs) > 1:
+    if output is None or output == STANDARD or not os.path.isdir(output):  # noqa: PTH112
+        if output not in (None, STANDARD) and len(inputs) > 1:
             raise InputError(f"Several inputs need a folder to go to. Create {output} first.")
         return [check_target(output, inputs)] * len(inputs)
     names = [item.path.name for item in inputs if item.path]
@@ -107,8 +111,9 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
         yield None
         return
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=None)
+        task = bar.add_task(escape(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -12,10 +12,22 @@ from onnxpipe.formats.files import read_model_text
 Task = Literal["punctuate", "translate", "embed", "generate"]
 Precision = Literal["fp32", "fp16", "int8", "int4"]
 Role = Literal["model", "encoder", "decoder"]
-Family = Literal["tagger", "ct-transformer", "small100", "t5", "clip", "sentence", "chat"]
+Family = Literal[
+    "tagger",
+    "encoder-tagger",
+    "classifier",
+    "ct-transformer",
+    "small100",
+    "t5",
+    "clip",
+    "sentence",
+    "chat",
+]
 
 TASK_OF: dict[Family, Task] = {
     "tagger": "punctuate",
+    "encoder-tagger": "punctuate",
+    "classifier": "punctuate",
     "ct-transformer": "punctuate",
     "small100": "translate",
     "t5": "translate",
@@ -24,21 +36,36 @@ TASK_OF: dict[Family, Task] = {
     "chat": "generate",
 }
 DEFAULT_PRESETS: dict[Task, str] = {
-    "punctuate": "punct-en-tiny",
+    "punctuate": "punct-en",
     "translate": "small100",
     "embed": "clip",
     "generate": "lfm2-350m",
 }
+# The keys whose values are relative to the preset's file.
+_PATHS = (("source", "folder"), ("source", "adapter"), ("punctuate", "lexicon"))
 
 
 @dataclass(frozen=True)
 class Source:
-    """A hub repo, or a folder relative to the preset's file. `files` spares asking the hub."""
+    """A hub repo, or a folder relative to the preset's file. `files` spares asking the hub.
+
+    `adapter` is a folder with a LoRA adapter in PEFT's format, to merge into the checkpoint.
+    """
 
     repo: str | None = None
     revision: str = "main"
     folder: str | None = None
     files: tuple[str, ...] = ()
+    adapter: str | None = None
+
+
+@dataclass(frozen=True)
+class Punctuation:
+    """`labels` and `piece` are a classifier's: what its outputs mean, and which subword decides."""
+
+    labels: tuple[str, ...] = ()
+    piece: Literal["first", "last"] = "last"
+    lexicon: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +108,7 @@ class Preset:
     precision: Precision | None = None
     source: Source = Source()
     graphs: dict[Precision, dict[Role, str]] = field(default_factory=dict)
+    punctuate: Punctuation = Punctuation()
     translate: Translation = field(default_factory=Translation)
     embed: Embedding = Embedding()
     generate: Generation = Generation()
@@ -127,10 +155,9 @@ def load_preset(path: Path) -> Preset:
     text = read_model_text(path)
     try:
         table = {"name": path.stem} | tomllib.loads(text)
-        if isinstance(source := table.get("source"), dict) and "folder" in source:
-            source["folder"] = str(
-                path.absolute().parent / Path(str(source["folder"])).expanduser()
-            )
+        for section, key in _PATHS:
+            if isinstance(part := table.get(section), dict) and key in part:
+                part[key] = str(path.absolute().parent / Path(str(part[key])).expanduser())
         preset: Preset = _table(Preset, table, "")
     except tomllib.TOMLDecodeError as error:
         raise ModelError(f"The preset {path} isn't valid TOML: {error}. Correct it.") from error

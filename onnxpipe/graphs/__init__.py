@@ -6,6 +6,7 @@ from typing import Any
 
 from onnxpipe.errors import ModelError, OnnxpipeError, first_line
 from onnxpipe.graphs import bert, clip, lfm2, llama, m2m100, t5
+from onnxpipe.graphs.adapter import Adapted
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.graph import Build
 from onnxpipe.runtime.graph_cache import Target
@@ -26,7 +27,11 @@ ARCHITECTURES: dict[str, Callable[[Build, Checkpoint], None]] = {
 
 
 def build_graphs(
-    config: dict[str, Any], weights: Sequence[Path], target: Target, folder: Path
+    config: dict[str, Any],
+    weights: Sequence[Path],
+    target: Target,
+    folder: Path,
+    adapter: Path | None = None,
 ) -> None:
     """Writes `model.onnx`, or `encoder.onnx` and `decoder.onnx`, and their weights to `folder`."""
     architecture = ARCHITECTURES.get(str(config.get("model_type")))
@@ -37,7 +42,9 @@ def build_graphs(
         )
     try:
         with Build(folder, target) as build:
-            architecture(build, Checkpoint(config, weights))
+            architecture(
+                build, Adapted(config, weights, adapter) if adapter else Checkpoint(config, weights)
+            )
     except OnnxpipeError:
         raise
     except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:

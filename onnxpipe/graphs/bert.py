@@ -68,5 +68,11 @@ def build(files: Build, weights: Checkpoint) -> None:
         x = layer_norm(g, g.op("Add", x, linear(g, h, out)), first_norm, epsilon)
         h = feed_forward(g, x, up, down, function)
         x = layer_norm(g, g.op("Add", x, h), second_norm, epsilon)
-    g.output("last_hidden_state", x, g.float, [layers.BATCH, layers.SEQUENCE, width])
+    name = "last_hidden_state"
+    if g.target.token_classes:
+        # So few outputs cost next to nothing, and aren't worth rounding.
+        weight, bias = weights["classifier.weight"], weights["classifier.bias"]
+        x = g.op("Add", g.op("MatMul", x, g.constant(weight.T)), g.constant(bias))
+        name, width = "logits", len(bias)
+    g.output(name, x, g.float, [layers.BATCH, layers.SEQUENCE, width])
     g.save("model")

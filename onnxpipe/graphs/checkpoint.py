@@ -1,6 +1,6 @@
 """Reads a checkpoint's settings, and its tensors one at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ from onnxpipe.errors import ModelError
 from onnxpipe.formats.files import malformed
 
 _FLOATS = {"F64", "F32", "F16", "BF16"}
-# A task head nests the base model's tensors under one of these.
-_PREFIXES = ("model.", "bert.", "distilbert.", "roberta.", "text_model.")
+# An adapter and a task head nest the base model's tensors under these.
+_PREFIXES = ("base_model.model.", "model.", "bert.", "distilbert.", "roberta.", "text_model.")
 
 
 def _short(name: str) -> str:
@@ -52,6 +52,9 @@ class Checkpoint:
 
     def __contains__(self, name: str) -> bool:
         return name in self._where
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._where)
 
     def __getitem__(self, name: str) -> Array:
         """A tensor in its stored float type. The file is closed again, which frees its pages."""

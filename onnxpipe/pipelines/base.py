@@ -45,8 +45,12 @@ class Pipeline:
         return _reopen, (type(self), options.pop("model"), options)
 
 
-def as_texts(given: str | Iterable[str]) -> list[str]:
-    """One text or many, as a checked list."""
+def as_list(given: Any) -> list[Any]:
     if isinstance(given, bytes | Mapping) or not isinstance(given, Iterable):
         raise InputError(f"Give a str or a list of them, not {type(given).__name__}.")
-    return [check_text(text) for text in ([given] if isinstance(given, str) else given)]
+    return list(given)
+
+
+def as_texts(given: str | Iterable[str]) -> list[str]:
+    """One text or many, as a checked list."""
+    return [check_text(text) for text in ([given] if isinstance(given, str) else as_list(given))]

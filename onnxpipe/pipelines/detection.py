@@ -9,6 +9,7 @@ from onnxpipe.configs.presets import (
     Precision,
     Preset,
     Role,
+    Task,
     Translation,
     builtin_presets,
 )
@@ -28,6 +29,7 @@ _FAMILIES: dict[str, Family] = {
     "lfm2": "chat",
     "llama": "chat",
 }
+_ON_ENCODERS = ("classifier", "encoder-tagger")
 # The file suffixes of transformers.js and Optimum.
 _SUFFIXES: dict[Precision, tuple[str, ...]] = {
     "fp32": ("",),
@@ -95,7 +97,11 @@ def _translation_settings(store: Store, family: Family, config: dict[str, Any]) 
     return builtin_presets()["small100" if family == "small100" else "t5-small"].translate
 
 
-def detect_preset(store: Store, name: str) -> Preset:
+def _classifies_tokens(config: dict[str, Any]) -> bool:
+    return "ForTokenClassification" in str(config.get("architectures"))
+
+
+def detect_preset(store: Store, name: str, task: Task) -> Preset:
     """A checkpoint is preferred to an export beside it, since built graphs are the tuned path."""
     if not store.has("config.json"):
         sherpa = builtin_presets()["ct-transformer"]
@@ -107,6 +113,8 @@ def detect_preset(store: Store, name: str) -> Preset:
             f"{store} holds a model of type {config.get('model_type')!r}, which onnxpipe can't "
             f"run. It takes these types: {', '.join(_FAMILIES)}."
         )
+    if family == "sentence" and task == "punctuate" and _classifies_tokens(config):
+        family = "classifier"
     graphs = {} if store.has_weights() else _published_graphs(store, family)
     preset = Preset(name, family, graphs=graphs)
     if family == "sentence":
@@ -122,7 +130,7 @@ def detect_preset(store: Store, name: str) -> Preset:
 def check_family(store: Store, preset: Preset, config: dict[str, Any]) -> None:
     """Refuses a checkpoint of one family under the preset of another."""
     family = _FAMILIES.get(str(config.get("model_type")), preset.family)
-    if family != preset.family:
+    if family != ("sentence" if preset.family in _ON_ENCODERS else preset.family):
         raise ModelError(
             f"{store} holds a {config['model_type']} model, which doesn't fit the preset "
             f"'{preset.name}'. Name the folder itself as the model, or use another preset."

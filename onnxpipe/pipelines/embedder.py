@@ -64,8 +64,8 @@ class Embedder(Pipeline):
         return vectors[0] if isinstance(text, str) else vectors
 
     def _embed(self, batch: Batch) -> Floats:
-        mask = batch.mask
-        feed = {"input_ids": batch.ids, "attention_mask": mask, "token_type_ids": 0 * mask}
+        feed = batch.bert_inputs()
+        mask = feed["attention_mask"]
         states = self._session.run(feed, [self._output])[self._output].astype(
             np.float32, copy=False
         )

@@ -1,8 +1,9 @@
 """From what the user named to a preset, its files and its sessions."""
 
+import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,6 +18,7 @@ from onnxpipe.configs.presets import (
     presets_for,
 )
 from onnxpipe.errors import DeviceError, InputError, ModelError, check_count, notify, suggestion
+from onnxpipe.formats.files import read_bytes
 from onnxpipe.pipelines.detection import check_family, detect_preset
 from onnxpipe.runtime.devices import Device, choose_devices
 from onnxpipe.runtime.graph_cache import BUILT_PRECISIONS, Target, cached_graphs
@@ -67,7 +69,7 @@ def _find(model: str, task: Task) -> Preset | tuple[Preset, Store]:
         raise ModelError(f"{model} is a file. Name the model's folder, or a preset's .toml file.")
     elif _HUB_ID.fullmatch(model):
         for preset in presets.values():
-            if preset.source.repo == model:
+            if preset.source.repo == model and not preset.source.adapter:
                 return preset
         store = HubStore(model, "main", (), _advice(task, model))
     else:
@@ -75,7 +77,7 @@ def _find(model: str, task: Task) -> Preset | tuple[Preset, Store]:
             f"'{model}' isn't a preset, a folder or a hub id.{suggestion(model, presets)} "
             f"The presets to {task} with are: {', '.join(presets_for(task))}."
         )
-    return detect_preset(store, model), store
+    return detect_preset(store, model, task), store
 
 
 def _resolve(model: FilePath | None, path: FilePath | None, task: Task) -> tuple[Preset, Store]:
@@ -155,11 +157,17 @@ class Model:
     def _built(self, target: Target) -> Path:
         config = self.config()
         check_family(self.store, self.preset, config)
+        target = replace(target, token_classes=self.preset.task == "punctuate")
+        adapter = Path(given) if (given := self.preset.source.adapter) else None
+        identity = self.store.identity()
+        if adapter:
+            for name in ("adapter_config.json", "adapter_model.safetensors"):
+                identity += hashlib.sha256(read_bytes(adapter / name)).hexdigest()
 
         def build(folder: Path) -> None:
             from onnxpipe.graphs import build_graphs
 
-            build_graphs(config, self.store.weights(), target, folder)
+            build_graphs(config, self.store.weights(), target, folder, adapter)
 
         label = re.sub(r"[^\w.]+", "-", Path(self.preset.name).name)[:40].strip(".") or "model"
-        return cached_graphs(label, self.store.identity(), target, build)
+        return cached_graphs(label, identity, target, build)

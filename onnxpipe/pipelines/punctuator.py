@@ -1,74 +1,130 @@
 """Punctuation and case for bare transcripts."""
 
-import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import overload
+from typing import Any, TypeVar, overload
 
-import regex
+from onnxpipe.errors import InputError, check_count
+from onnxpipe.formats.transcripts.segments import by_track
+from onnxpipe.formats.transcripts.transcript import Transcript
+from onnxpipe.pipelines.base import Pipeline, as_list
+from onnxpipe.pipelines.punctuation.drafts import Style
+from onnxpipe.pipelines.punctuation.jobs import Job, run_jobs, stream_text
+from onnxpipe.pipelines.punctuation.routing import Router
+from onnxpipe.pipelines.punctuation.timed import Script
+from onnxpipe.runtime.batches import Progress
+from onnxpipe.tokenizers.common import check_text
 
-from onnxpipe.pipelines.base import Pipeline, as_texts
-from onnxpipe.pipelines.loading import Model
-from onnxpipe.pipelines.punctuation.ct_transformer import CtTransformer
-from onnxpipe.pipelines.punctuation.tagger import Tagger
-from onnxpipe.pipelines.punctuation.words import find_words, insert_labels, paragraphs
-from onnxpipe.runtime.batches import Progress, regroup
-from onnxpipe.tokenizers.common import FilePath
-
-_CHINESE = regex.compile(r"\p{Han}")
-_CHINESE_DEFAULT = "ct-transformer"
+Item = TypeVar("Item", str, Transcript)
 
 
 class Punctuator(Pipeline):
     """Adds marks and capitals, and changes nothing else.
 
-    With no model named, text with Chinese in it goes to `ct-transformer`, which is downloaded
-    when first needed, and all other text to `punct-en-tiny`.
+    With no model named, text with Chinese in it goes to `ct-transformer` and other text to
+    `punct-en`. Each is downloaded when first needed.
     """
 
     def _load(self) -> None:
-        self._labellers: dict[FilePath | None, CtTransformer | Tagger] = {}
-        self._loading = threading.Lock()
-        self._by_language = self._request.model is None and self._request.path is None
-        if self._by_language:
-            self._request.check()  # The rest has to wait until a text picks its model.
-        else:
-            self._labeller(self._request.model)
+        self._router = Router(self._request)
 
     @overload
-    def __call__(self, text: str, *, progress: Progress | None = None) -> str: ...  # type: ignore[overload-overlap]
+    def __call__(  # type: ignore[overload-overlap]
+        self,
+        text: str,
+        *,
+        case: bool = ...,
+        replace_marks: bool = ...,
+        progress: Progress | None = ...,
+    ) -> str: ...
 
     @overload
-    def __call__(self, text: Iterable[str], *, progress: Progress | None = None) -> list[str]: ...
+    def __call__(
+        self,
+        text: Transcript,
+        *,
+        case: bool = ...,
+        replace_marks: bool = ...,
+        progress: Progress | None = ...,
+    ) -> Transcript: ...
+
+    @overload
+    def __call__(
+        self,
+        text: Iterable[Item],
+        *,
+        case: bool = ...,
+        replace_marks: bool = ...,
+        progress: Progress | None = ...,
+    ) -> list[Item]: ...
 
     def __call__(
-        self, text: str | Iterable[str], *, progress: Progress | None = None
-    ) -> str | list[str]:
-        """Punctuates a text of any length, or each of several.
+        self,
+        text: str | Transcript | Iterable[str | Transcript],
+        *,
+        case: bool = True,
+        replace_marks: bool = False,
+        progress: Progress | None = None,
+    ) -> Any:
+        """Punctuates a text or a transcript of any length, or each of several.
 
-        A blank line ends a sentence, and a single line end doesn't. `progress` is called with
-        the work done and its total.
+        Args:
+            text: A blank line ends a sentence, and a single line end doesn't.
+            case: False leaves every letter as it is.
+            replace_marks: Takes the existing marks out, and lets the model place its own.
+            progress: Is called with the work done and its total.
         """
-        texts = as_texts(text)
-        models = [self._model_for(each) for each in texts]
-        for model in dict.fromkeys(models):
-            rows = [row for row, chosen in enumerate(models) if chosen == model]
-            words = [find_words(texts[row]) for row in rows]
-            parts = [part for own in words for part in paragraphs(own)]
-            labelled = self._labeller(model).label(parts, progress)
-            labels = regroup((label for part in labelled for label in part), map(len, words))
-            for row, own_words, own_labels in zip(rows, words, labels, strict=True):
-                texts[row] = insert_labels(texts[row], own_words, own_labels)
-        return texts[0] if isinstance(text, str) else texts
+        single = isinstance(text, str | Transcript)
+        items: list[Any] = [text] if single else as_list(text)
+        scripts = [_scripts(item) if isinstance(item, Transcript) else [] for item in items]
+        jobs = list(map(_jobs, items, scripts))
+        everything = [job for own in jobs for job in own]
+        run_jobs(everything, self._router, Style(case, replace_marks), progress)
+        results = list(map(_result, items, scripts, jobs))
+        return results[0] if single else results
 
-    def _model_for(self, text: str) -> FilePath | None:
-        chinese = self._by_language and _CHINESE.search(text)
-        return _CHINESE_DEFAULT if chinese else self._request.model
+    def stream(
+        self,
+        chunks: Iterable[str],
+        *,
+        case: bool = True,
+        replace_marks: bool = False,
+        lookahead: int | None = None,
+    ) -> Iterator[str]:
+        """Punctuates a text while it arrives. What has been yielded is final.
 
-    def _labeller(self, name: FilePath | None) -> CtTransformer | Tagger:
-        with self._loading:
-            if name not in self._labellers:
-                model = Model(replace(self._request, model=name), "punctuate")
-                kind = CtTransformer if model.preset.family == "ct-transformer" else Tagger
-                self._labellers[name] = kind(model)
-            return self._labellers[name]
+        The chunks are joined as they are, so they bring their own spaces. A blank line gets
+        everything before it out. The pieces add up to the result for the whole text, unless
+        `lookahead` is given: then a word waits for only about that many tokens after it.
+        """
+        if lookahead is not None:
+            check_count("lookahead", lookahead, 1)
+        if isinstance(chunks, bytes) or not isinstance(chunks, Iterable):
+            raise InputError(f"Give pieces of text, not {type(chunks).__name__}.")
+        pieces = [chunks] if isinstance(chunks, str) else chunks
+        return stream_text(
+            map(check_text, pieces), self._router, Style(case, replace_marks), lookahead
+        )
+
+
+def _scripts(transcript: Transcript) -> list[Script]:
+    segments = transcript.segments
+    return [Script([segments[i] for i in indices]) for indices in by_track(segments).values()]
+
+
+def _jobs(item: str | Transcript, scripts: Sequence[Script]) -> list[Job]:
+    if isinstance(item, Transcript):
+        return [Job(check_text(script.text), script.evidence) for script in scripts]
+    return [Job(check_text(item))]
+
+
+def _result(
+    item: str | Transcript, scripts: Sequence[Script], jobs: Sequence[Job]
+) -> str | Transcript:
+    if not isinstance(item, Transcript):
+        return "".join(jobs[0].pieces)
+    segments = list(item.segments)
+    for indices, script, job in zip(by_track(segments).values(), scripts, jobs, strict=True):
+        for index, segment in zip(indices, script.revised(job.edits), strict=True):
+            segments[index] = segment
+    return replace(item, segments=segments)

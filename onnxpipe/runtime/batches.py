@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxpipe.arrays import Array, Ints
 from onnxpipe.errors import InputError
-from onnxpipe.runtime.windows import plan_windows, stitch
+from onnxpipe.runtime.windows import Stride, Tape, stitch
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -55,6 +55,15 @@ class Batch:
         """1 at real tokens. It comes from the lengths, because a pad id can be a real token."""
         return (np.arange(self.ids.shape[1]) < self.lengths[:, None]).astype(np.int64)
 
+    def bert_inputs(self) -> dict[str, Array]:
+        mask = self.mask
+        return {"input_ids": self.ids, "attention_mask": mask, "token_type_ids": 0 * mask}
+
+    def framed(self, opening: Sequence[int], closing: Sequence[int], pad: int) -> "Batch":
+        """With these tokens around each row."""
+        rows = zip(self.ids.tolist(), self.lengths, strict=True)
+        return Padding(pad).apply([[*opening, *ids[:length], *closing] for ids, length in rows])
+
 
 def plan_batches(lengths: Sequence[int], budget: int, padding: Padding) -> Iterator[list[int]]:
     """Row numbers for each batch, longest rows first, at most `budget` tokens with the padding.
@@ -93,14 +102,13 @@ def regroup(items: Iterable[T], counts: Iterable[int]) -> list[list[T]]:
 
 def map_windows(
     run: Callable[[Batch], Iterable[Array]],
-    sequences: Sequence[Sequence[int]],
-    size_and_overlap: tuple[int, int],
+    tapes: Sequence[Tape],
+    stride: Stride,
     budget: int,
     padding: Padding,
-    progress: Progress | None = None,
 ) -> list[Array]:
-    """One output for each token of each sequence, however long, from a per-token `run`."""
-    plans = [plan_windows(len(ids), *size_and_overlap) for ids in sequences]
-    rows = [ids[window.seen] for ids, plan in zip(sequences, plans, strict=True) for window in plan]
-    outputs = regroup(map_batches(run, rows, budget, padding, progress), map(len, plans))
-    return [stitch(plan, own) for plan, own in zip(plans, outputs, strict=True)]
+    """For each tape, a per-token `run`'s output for the tokens that can be decided by now."""
+    taken = [tape.take(stride) for tape in tapes]
+    outputs = map_batches(run, [row for _, rows in taken for row in rows], budget, padding)
+    own = regroup(outputs, (len(windows) for windows, _ in taken))
+    return [stitch(windows, each) for (windows, _), each in zip(taken, own, strict=True)]

@@ -25,11 +25,15 @@ SHARED_ENCODER_ROWS = "shared_encoder_rows"
 
 @dataclass(frozen=True)
 class Target:
-    """What a graph is built for. Only the shared layers look at it."""
+    """What a graph is built for. Only the shared layers look at its precision and form.
+
+    `token_classes` asks for an encoder's classifier of tokens, in place of its states.
+    """
 
     precision: str = "fp32"
     fused: bool = True
     float_type: str = "float32"
+    token_classes: bool = False
 
     @classmethod
     def of(cls, precision: str, device: Device) -> "Target":

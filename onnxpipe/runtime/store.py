@@ -117,9 +117,18 @@ class HubStore(Store):
             cached = huggingface_hub.try_to_load_from_cache(self._repo, name, revision=revision)
             if isinstance(cached, str):
                 return Path(cached)
+            self._knock(name, revision)
             return Path(huggingface_hub.hf_hub_download(self._repo, name, revision=revision))
         except Exception as error:  # The client lets its HTTP library's errors through.
             raise self._failure(f"{name} from {self._repo}", error) from error
+
+    def _knock(self, name: str, revision: str) -> None:
+        """Fails at once where there is no connection. A download would retry for 25 seconds."""
+        import huggingface_hub
+
+        with suppress(huggingface_hub.errors.HfHubHTTPError):  # Any answer will do.
+            url = huggingface_hub.hf_hub_url(self._repo, name, revision=revision)
+            huggingface_hub.get_hf_file_metadata(url)
 
     @cached_property
     def _listing(self) -> tuple[str, Collection[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,26 +58,70 @@ def stitch(windows: Sequence[Window], outputs: Sequence[Array]) -> Array:
     return np.concatenate(kept) if kept else np.empty(0)
 
 
-class CarryOver:
-    """Windows that grow by `step` tokens and shed what the model has settled.
+class Stride(NamedTuple):
+    """Windows of `size` tokens. Each decides `step` of them, and sees `ahead` more after those.
 
-    The caller runs the model on `window` and passes `settle` the number of leading tokens that
-    are final. The others are carried into the next window and predicted afresh. The last window
-    settles all it holds, and one that reaches `limit` settles its first half, so no token is lost
-    and the time stays linear.
+    If `eager`, the first windows don't wait until there are `size` tokens.
     """
 
-    def __init__(self, length: int, step: int, limit: int) -> None:
-        self._length, self._step, self._limit = length, step, limit
-        self._start, self._reach = 0, step
+    size: int
+    step: int
+    ahead: int
+    eager: bool = False
+
+
+class Tape:
+    """A sequence whose tokens may still be arriving. It forgets those that no window needs again.
+
+    Its windows are the same however the tokens arrive, so streaming changes no result.
+    """
+
+    def __init__(self, ids: Sequence[int] = (), *, closed: bool = False) -> None:
+        self.ids, self.closed = list(ids), closed
+        self._decided = 0  # How many of `ids` are only kept as context.
+
+    def take(self, stride: Stride) -> tuple[list[Window], list[list[int]]]:
+        """The windows that have become ready, and their tokens."""
+        windows, length = [], len(self.ids)
+        while self._decided < length:
+            stop = max(
+                self._decided + stride.step + stride.ahead, 0 if stride.eager else stride.size
+            )
+            if stop >= length and not self.closed:
+                break
+            seam = length if stop >= length else stop - stride.ahead
+            stop = min(stop, length)
+            windows.append(
+                Window(slice(max(0, stop - stride.size), stop), slice(self._decided, seam))
+            )
+            self._decided = seam
+        rows = [self.ids[window.seen] for window in windows]
+        spent = max(0, self._decided - stride.size)
+        del self.ids[:spent]
+        self._decided -= spent
+        return windows, rows
+
+
+class CarryOver(Tape):
+    """A tape whose windows grow by `step` tokens, and shed what the model has settled.
+
+    While it is `ready`, the caller runs the model on `window` and passes `settle` the number of
+    leading tokens that are final. The others are carried into the next window and predicted
+    afresh. The last window settles all it holds, and one that reaches `limit` settles its first
+    half, so no token is lost and the time stays linear.
+    """
+
+    def __init__(self, step: int, limit: int) -> None:
+        super().__init__()
+        self._step, self._limit, self._reach = step, limit, step
 
     @property
-    def done(self) -> bool:
-        return self._start >= self._length
+    def ready(self) -> bool:
+        return bool(self.ids) and (self.closed or self._reach < len(self.ids))
 
     @property
-    def window(self) -> slice:
-        return slice(self._start, min(self._reach, self._length))
+    def window(self) -> list[int]:
+        return self.ids[: self._reach]
 
     @property
     def last(self) -> bool:
@@ -85,16 +130,16 @@ class CarryOver:
         As in sherpa-onnx, there are ceil((length + step - 1) / step) passes. Most texts thus get
         a closing pass over their unfinished tail alone.
         """
-        return self._reach >= self._length + self._step - 1
+        return self._reach >= len(self.ids) + self._step - 1
 
     def settle(self, count: int) -> int:
         """Moves on to the next window, and returns how many tokens became final."""
-        held = self.window.stop - self._start
+        held = min(self._reach, len(self.ids))
         # With nothing shed and nothing left to add, another pass would repeat this one.
-        if self.last or (count == 0 and self._reach >= self._length):
+        if self.last or (count == 0 and self._reach >= len(self.ids)):
             count = held
         elif held - count >= self._limit:
             count = held - self._limit // 2
-        self._start += count
-        self._reach += self._step
+        del self.ids[:count]
+        self._reach += self._step - count
         return count

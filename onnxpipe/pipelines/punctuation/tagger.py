@@ -1,52 +1,49 @@
-"""Runs a model that scores a mark and a case for each subword token, as `punct-en-tiny` does."""
+"""Runs the models that score a mark and a case for each subword token."""
 
 import numpy as np
 
 from onnxpipe.arrays import Array
 from onnxpipe.pipelines.loading import Model
-from onnxpipe.pipelines.punctuation.words import Case, Label, Mark
-from onnxpipe.runtime.batches import Batch, Padding, Progress, map_windows
+from onnxpipe.pipelines.punctuation.labeller import Labeller, by_mark
+from onnxpipe.pipelines.punctuation.labels import Case, Mark
+from onnxpipe.runtime.batches import Batch
+from onnxpipe.runtime.windows import Stride
 from onnxpipe.tokenizers.subword import SubwordTokenizer
 
-WINDOW, OVERLAP = 96, 32
-BATCH_TOKENS = 4096
-_OUTPUTS = ("mark_logits", "case_logits")
-_MARK_COUNT = 4
-_LABELS = [[Label(mark, case) for case in Case] for mark in Mark]
+_MARKS = (Mark.NONE, Mark.COMMA, Mark.PERIOD, Mark.QUESTION)
 
 
-class Tagger:
-    """Only a paragraph's true start and end are framed, so the model can tell them from a seam."""
+class Tagger(Labeller):
+    """As `punct-en-tiny`. Framing tells the model a paragraph's true ends from a window's."""
+
+    stride = Stride(96, 48, 24)
+    unspaced = False
 
     def __init__(self, model: Model) -> None:
         self._tokenizer = SubwordTokenizer.load(model.store.tokenizer(SubwordTokenizer.LAYOUTS))
-        (self._session,) = model.open("model")
+        self.opening, self.closing = self._tokenizer.opening, self._tokenizer.closing
+        super().__init__(model)
 
-    def label(self, paragraphs: list[list[str]], progress: Progress | None) -> list[list[Label]]:
-        distinct = list({word for words in paragraphs for word in words})
-        encoded = self._tokenizer.encode_many([word.replace("’", "'") for word in distinct])
-        # A word that the normaliser erases still needs a token to be scored at.
-        pieces = {word: ids or [0] for word, ids in zip(distinct, encoded, strict=True)}
-        sequences = [
-            self._tokenizer.frame([index for word in words for index in pieces[word]])
-            for words in paragraphs
-        ]
-        scores = map_windows(
-            self._score, sequences, (WINDOW, OVERLAP), BATCH_TOKENS, Padding(), progress
-        )
-        return [
-            self._read(own, np.array([len(pieces[word]) for word in words]))
-            for own, words in zip(scores, paragraphs, strict=True)
-        ]
+    def encode(self, words: list[str]) -> list[list[int]]:
+        return self._tokenizer.encode_many(words)
 
-    def _score(self, batch: Batch) -> Array:
-        results = self._session.run({"input_ids": batch.ids, "lengths": batch.lengths}, _OUTPUTS)
-        return np.concatenate([results[name] for name in _OUTPUTS], axis=-1)
+    def _run(self, batch: Batch) -> Array:
+        feed = {"input_ids": batch.ids, "lengths": batch.lengths}
+        marks, cases = self._session.run(feed, ["mark_logits", "case_logits"]).values()
+        return np.concatenate([by_mark(marks, _MARKS), cases], axis=-1)
 
-    def _read(self, scores: Array, lengths: Array) -> list[Label]:
-        """A word's mark is scored at its last piece, and its case at its first."""
-        ends = len(self._tokenizer.opening) + lengths.cumsum()
-        marks = scores[ends - 1, :_MARK_COUNT]
-        marks[-1, : Mark.PERIOD] = -np.inf  # A paragraph ends with a sentence.
-        cases = scores[ends - lengths, _MARK_COUNT:].argmax(1).tolist()
-        return [_LABELS[m][c] for m, c in zip(marks.argmax(1).tolist(), cases, strict=True)]
+
+class EncoderTagger(Tagger):
+    """As `punct-en`: a token classifier that scores the marks after and before a token, and case.
+
+    Like the text that BERT was pretrained on, every window is framed. A paragraph's true start
+    and end are thus framed twice.
+    """
+
+    def _run(self, batch: Batch) -> Array:
+        batch = batch.framed(self.opening, self.closing, self.padding.value)
+        logits = self._session.run(batch.bert_inputs(), ["logits"])["logits"]
+        self._check_outputs(logits, 2 * len(_MARKS) + len(Case))
+        after, before, cases = np.split(logits[:, 1:], [len(_MARKS), 2 * len(_MARKS)], axis=-1)
+        marks = by_mark(after[:, :-1] + before[:, 1:], _MARKS)
+        return np.concatenate([marks, cases[:, :-1]], axis=-1)

@@ -1,0 +1,54 @@
+"""The tokenizers of BERT and RoBERTa, whose older repos have no `tokenizer.json`."""
+
+from pathlib import Path
+from typing import Self
+
+from onnxpipe.formats.files import read_json, read_model_text
+from onnxpipe.tokenizers.common import FilePath, Layouts, locate, read_vocabulary
+from onnxpipe.tokenizers.subword import Spec, SubwordTokenizer, bpe_spec
+
+
+def _framing(vocabulary: dict[str, int], opening: str, closing: str) -> Spec:
+    return {
+        "type": "BertProcessing",
+        "cls": [opening, vocabulary.get(opening)],
+        "sep": [closing, vocabulary.get(closing)],
+    }
+
+
+def _word_pieces(path: Path) -> Spec:
+    tokens = read_model_text(path).removesuffix("\n").split("\n")
+    vocabulary = {token: index for index, token in enumerate(tokens)}
+    config = path.with_name("tokenizer_config.json")
+    settings = read_json(config) if config.is_file() else {}
+    normalizer = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True}
+    normalizer |= {"lowercase": settings.get("do_lower_case", True)}
+    model = {"type": "WordPiece", "vocab": vocabulary, "unk_token": "[UNK]"}
+    return bpe_spec(vocabulary, (), ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")) | {
+        "normalizer": normalizer | {"strip_accents": settings.get("strip_accents")},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": model | {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100},
+        "post_processor": _framing(vocabulary, "[CLS]", "[SEP]"),
+    }
+
+
+def _byte_pairs(path: Path, merges: Path) -> Spec:
+    vocabulary = read_vocabulary(path)
+    lines = read_model_text(merges).split("\n")
+    pairs = [line for line in lines if line and not line.startswith("#version")]
+    return bpe_spec(vocabulary, pairs, ("<s>", "<pad>", "</s>", "<unk>", "<mask>")) | {
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True},
+        "post_processor": _framing(vocabulary, "<s>", "</s>"),
+    }
+
+
+class EncoderTokenizer(SubwordTokenizer):
+    LAYOUTS: Layouts = (("tokenizer.json",), ("vocab.txt",), ("vocab.json", "merges.txt"))
+    EXTRAS = ("tokenizer_config.json",)
+
+    @classmethod
+    def load(cls, file_or_folder: FilePath) -> Self:
+        path, *others = locate(file_or_folder, cls.LAYOUTS)
+        if others:
+            return cls(_byte_pairs(path, *others), path)
+        return cls(_word_pieces(path) if path.suffix == ".txt" else read_json(path), path)

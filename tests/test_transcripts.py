@@ -126,6 +126,13 @@ def test_a_file_as_people_save_it_gives_the_clean_files_result(data, name, tmp_p
     assert Transcript.read(tmp_path / name).render("srt") == SRT
 
 
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "utf16.srt"])
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_every_format_takes_other_line_ends_and_no_extension(name, end):
+    text = data_file(f"transcripts/{name}").read_text("utf-8").replace("\n", end)
+    assert Transcript.parse(text).render() == sample(name).render()
+
+
 def test_gb18030_is_guessed_or_named(tmp_path):
     clean = "1\n00:00:01,000 --> 00:00:02,000\n今天天气很好我们一起去公园散步吧\n\n"
     (path := tmp_path / "a.srt").write_bytes(clean.encode("gb18030"))
@@ -151,9 +158,10 @@ def test_gb18030_is_guessed_or_named(tmp_path):
         ("a.json", '{"segments": [\n{"text": "a", "start": "x", "end": 1}]}', 2, "isn't a time"),
         ("a.json", '{"segments": [\n\n{"text": "a", "start": NaN, "end": 1}]}', 3, "isn't a time"),
         ("a.json", '{"name": "a package"}', 1, "no text, words or segments"),
+        ("a.json", '// exported\n{"text": "a"}', 1, "Expecting value"),
         ("a.json", "[" * 100_000, 1, "nested too deeply"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_broken_files_error_names_the_line(name, text, line, cause):
     with pytest.raises(InputError, match=f"^{name}, line {line}: .*{cause}"):

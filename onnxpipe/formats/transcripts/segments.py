@@ -21,7 +21,7 @@ def check_times(start: Any, end: Any) -> None:
     for time in (start, end):
         number = isinstance(time, Real) and not isinstance(time, bool)
         if not (number and abs(time) < LONGEST_SECONDS):
-            raise InputError(f"{str(time)[:40]!r} isn't a time in seconds. Correct it.")
+            raise InputError(f"{repr(time)[:40]} isn't a time. Give a plain number of seconds.")
     if end < start and not math.isclose(start, end, abs_tol=1e-6):
         raise InputError(f"The end, {end} s, comes before the start, {start} s. Correct them.")
 

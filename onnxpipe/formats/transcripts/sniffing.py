@@ -10,7 +10,8 @@ FORMATS = ("txt", "srt", "vtt", "ass", "json", "ctm")
 EXTENSIONS = {f".{name}": name for name in FORMATS} | {".ssa": "ass", ".jsonl": "json"}
 _HEAD = 4096
 _JSON = re.compile(r'(?:\[\s*)?\{\s*(?:["}]|\Z)')
-_ASS = re.compile(r"(?im)^\[(?:script info|events|v4\+? styles)\]\s*$")
+_DAMAGED_JSON = re.compile(r'\{\s*"|\A(?:\{|\[\s*(?:[\]\[\d"]|\Z))')
+_ASS = re.compile(r"(?i)\s*\[(?:script info|events|v4\+? styles)\]\s*")
 _SRT_ONLY = re.compile(r"\d,\d+\s*-+>|\d X1:")
 _CTM_END = re.compile(r"(?:\s+\S+){0,3}\s*")
 
@@ -32,9 +33,9 @@ def sniff(text: str, hint: str | None = None) -> str:
     lines = [line for line in LINE_END.split(head) if line.strip()][:20]
     if head.startswith("WEBVTT"):
         return "vtt"
-    if _JSON.match(head) or (hint == "json" and re.match(r"\{|\[\s*(?:[\]\[\d\"]|\Z)", head)):
+    if _JSON.match(head) or (hint == "json" and _DAMAGED_JSON.search(head)):
         return "json"
-    if _ASS.search(head):
+    if any(map(_ASS.fullmatch, lines)):
         return "ass"
     named = hint in ("srt", "vtt")
     if any(
@@ -43,7 +44,7 @@ def sniff(text: str, hint: str | None = None) -> str:
         return "vtt" if hint == "vtt" and not _SRT_ONLY.search(head) else "srt"
     if lines and _is_ctm(lines, hint == "ctm"):
         return "ctm"
-    return "txt" if lines or hint is None else hint if hint in ("srt", "vtt", "ctm") else "txt"
+    return hint if hint and not lines else "txt"
 
 
 def is_surely_prose(head: str) -> bool:

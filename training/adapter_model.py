@@ -82,22 +82,32 @@ class LoraLinear(nn.Module):
         return y.unflatten(0, x.shape[:2])
 
 
-def adapted_model() -> nn.Module:
-    """Only the LoRA matrices and the classifier train. There is no dropout."""
-    model = DistilBertForTokenClassification.from_pretrained(
-        BASE, revision=BASE_REVISION, num_labels=OUTPUTS
-    )
-    model.distilbert.requires_grad_(False)
-    for index, layer in enumerate(model.distilbert.transformer.layer):
-        for block in (layer.attention, layer.ffn):
-            for name, child in block.named_children():
-                if name in MODULES:
-                    setattr(block, name, LoraLinear(child, index in LAYERS))
-    return model.eval()
+class AdaptedTagger(nn.Module):
+    """Only the LoRA matrices, the classifier and the styles train. There is no dropout.
 
+    Each corpus has a house style: the podcasts, say, put a comma before `and` twice as often as
+    the others do. A style is a corpus's own addition to the classifier's weights and bias. That
+    keeps the largest corpus from setting the style for all, and the export blends them.
+    """
 
-def scores(model: nn.Module, ids: Tensor) -> tuple[Tensor, Tensor]:
-    """Mark and case logits for a window. A mark is scored from the tokens on both sides of it."""
-    framed = pad(pad(ids, (1, 0), value=101), (0, 1), value=102)  # [CLS] and [SEP]
-    after, before, cases = model(framed).logits.split([len(MARKS), len(MARKS), len(CASES)], -1)
-    return after[:, 1:-1] + before[:, 2:], cases[:, 1:-1]
+    def __init__(self, styles: int) -> None:
+        super().__init__()
+        base = DistilBertForTokenClassification.from_pretrained(
+            BASE, revision=BASE_REVISION, num_labels=OUTPUTS
+        )
+        self.distilbert, self.classifier = base.distilbert.requires_grad_(False), base.classifier
+        self.styles = nn.Parameter(torch.zeros(styles, base.config.dim + 1, OUTPUTS))
+        for index, layer in enumerate(self.distilbert.transformer.layer):
+            for block in (layer.attention, layer.ffn):
+                for name, child in block.named_children():
+                    if name in MODULES:
+                        setattr(block, name, LoraLinear(child, index in LAYERS))
+        self.eval()
+
+    def forward(self, ids: Tensor, styles: Tensor) -> tuple[Tensor, Tensor]:
+        """Mark and case logits for windows. A mark is scored from the tokens on both its sides."""
+        framed = pad(pad(ids, (1, 0), value=101), (0, 1), value=102)  # [CLS] and [SEP]
+        states = self.distilbert(framed).last_hidden_state
+        logits = self.classifier(states) + pad(states, (0, 1), value=1.0) @ self.styles[styles]
+        after, before, cases = logits.split([len(MARKS), len(MARKS), len(CASES)], -1)
+        return after[:, 1:-1] + before[:, 2:], cases[:, 1:-1]

@@ -14,6 +14,7 @@ from training.adapter_model import BASE, BASE_REVISION, LAYERS, MODULES, RANK
 from training.corpus import MARKS
 
 MARK_BIAS = 0.6
+BLEND = (1.0, 1.0, 1.0, 1.0)  # The weight of each corpus's style, in the order of training.
 
 
 def main() -> None:
@@ -21,9 +22,13 @@ def main() -> None:
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--mark-bias", type=float, default=MARK_BIAS)
+    parser.add_argument("--blend", type=float, nargs=len(BLEND), default=BLEND)
     args = parser.parse_args()
 
     state = {name: tensor.detach() for name, tensor in torch.load(args.checkpoint)["model"].items()}
+    style = torch.tensordot(torch.tensor(args.blend), state.pop("styles"), 1) / sum(args.blend)
+    state["classifier.weight"] += style[:-1].T
+    state["classifier.bias"] += style[-1]
     state["classifier.bias"][1 : len(MARKS)] += args.mark_bias
     tensors = {f"base_model.model.{name}": tensor.half() for name, tensor in state.items()}
     args.folder.mkdir(parents=True, exist_ok=True)

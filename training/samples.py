@@ -70,17 +70,18 @@ class Stream:
 
 def batch(
     streams: list[Stream], shares: list[float], tokens: int, rng: np.random.Generator
-) -> np.ndarray:
-    """About `tokens` tokens, as [rows, length, 3]."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `tokens` tokens, as [rows, length, 3], and the stream that each row is from."""
     if rng.random() < 0.12:
         length = int(rng.integers(2, LONGEST_UTTERANCE))
         counts = rng.multinomial(tokens // (length + 2), shares)
+        sources = np.repeat(range(len(streams)), counts)
         rows = [
             row
             for stream, count in zip(streams, counts, strict=True)
             for row in stream.utterances(rng, length, count)
         ]
     else:
-        count = tokens // streams[0].size
-        rows = [streams[i].window(rng) for i in rng.choice(len(shares), count, p=shares)]
-    return np.stack(rows).astype(np.int64)
+        sources = rng.choice(len(shares), tokens // streams[0].size, p=shares)
+        rows = [streams[source].window(rng) for source in sources]
+    return np.stack(rows).astype(np.int64), sources

@@ -95,7 +95,7 @@ def main() -> None:
         scale = min(step / 50, 1 - (step - 1) / args.steps)  # A short warm-up, then linear decay.
         for optimizer in optimizers:
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * scale
-        rows = batch(streams, list(SHARES.values()), BATCH_TOKENS, np.random.default_rng(step))
+        rows, _ = batch(streams, list(SHARES.values()), BATCH_TOKENS, np.random.default_rng(step))
         loss = loss_of(model, torch.from_numpy(rows), classes)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(dense, 1.0)

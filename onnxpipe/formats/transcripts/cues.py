@@ -77,12 +77,8 @@ def _fill(cue: _Cue, lines: list[str], number: int, dialect: Dialect) -> None:
             blocks[-1].append(line)
         else:
             blocks.append([])
-        if (
-            len(blocks) > 1
-            and len(blocks[-1]) == 2
-            and _NUMBER.fullmatch(blocks[-1][0])
-            and blocks[0]
-        ):
+        numbered = len(blocks[-1]) == 2 and _NUMBER.fullmatch(blocks[-1][0])
+        if numbered and len(blocks) > 1 and blocks[0]:
             raise BrokenLineError(number + place, "A cue's times should stand here. Add them.")
     for place, block in enumerate(blocks):
         if place and not "".join(block).strip():

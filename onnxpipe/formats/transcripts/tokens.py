@@ -1,9 +1,9 @@
 """Cuts segments into the pieces that a subtitle may break between, each with its times."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
 
 import regex
 
@@ -27,10 +27,10 @@ class Token:
     text: str
     start: float
     end: float
-    space: str  # What joins it to the token before.
+    space: str  # What joins it to the token before. A line end is yet to become a space or nothing.
     speaker: str | None
     opens_turn: bool
-    words: list[Word] = field(default_factory=list)
+    words: list[Word]
 
 
 def _spans(segments: Sequence[Segment], longest: float) -> Iterator[tuple[float, float]]:
@@ -45,52 +45,40 @@ def _spans(segments: Sequence[Segment], longest: float) -> Iterator[tuple[float,
             yield start, (start := start + pace * len(segment.text))
 
 
-def _between(offsets: list[int], times: list[float], offset: int, right: int) -> float:
-    right = min(max(right, 1), len(offsets) - 1)
-    size = offsets[right] - offsets[right - 1]
-    share = (offset - offsets[right - 1]) / size if size else float(offset > 0)
-    return times[right - 1] + share * (times[right] - times[right - 1])
-
-
-def _tokens(segment: Segment, span: tuple[float, float]) -> Iterator[Token]:
-    """Text between timed words, or with none, is spread evenly over the time that is left."""
-    text, located = segment.text, list(locate_words(segment))
-    offsets = [0, *(at for _, start, stop in located for at in (start, stop)), len(text)]
-    times = [
-        t for index, *_ in located for t in (segment.words[index].start, segment.words[index].end)
-    ]
-    times = [times[0], *times, times[-1]] if times else list(span)
+def _pieces(text: str, located: list[tuple[int, int, int]]) -> list[tuple[int, int, bool]]:
+    """Each token's start and stop, and whether it opens a turn. A timed word stays whole."""
     inner = {at for _, start, stop in located for at in range(start + 1, stop)}
     pieces: list[tuple[int, int, bool]] = []
     for found in _TOKEN.finditer(text):
         if pieces and pieces[-1][1] == found.start() and found.start() in inner:
-            pieces[-1] = (pieces[-1][0], found.end(), pieces[-1][2])  # A timed word stays whole.
+            pieces[-1] = (pieces[-1][0], found.end(), pieces[-1][2])
         else:
             pieces.append((found.start(), found.end(), bool(found["turn"])))
-    starts, cursor = [start for _, start, _ in located], 0
-    for start, stop, turn in pieces:
-        gap, own = (
-            text[cursor:start],
-            located[bisect_left(starts, start) : bisect_left(starts, stop)],
-        )
-        words = [segment.words[index] for index, *_ in own]
-        began = _between(offsets, times, start, bisect_right(offsets, start))
-        ended = _between(offsets, times, stop, bisect_left(offsets, stop))
-        if (
-            words and own[0][1] - start <= 1 and stop - own[-1][2] in (0, 1, 2)
-        ):  # Marks take no time.
-            began, ended = words[0].start, words[-1].end
-        space = "\n" if not cursor or "\n" in gap else gap and " "
-        yield Token(
-            " ".join(text[start:stop].split("\n")),
-            began,
-            max(began, ended),
-            space,
-            segment.speaker,
-            turn,
-            words,
-        )
-        cursor = stop
+    return pieces
+
+
+def _tokens(segment: Segment, span: tuple[float, float]) -> Iterator[Token]:
+    """Letters between timed words, or with none, are spread evenly over the time that is left."""
+    text, located = segment.text, list(locate_words(segment))
+    words, starts = [segment.words[index] for index, _, _ in located], [at for _, at, _ in located]
+    letters = [0, *accumulate(char.isalnum() for char in text)]  # How many precede each offset.
+    knots = [0, *(letters[at] for _, start, stop in located for at in (start, stop)), letters[-1]]
+    times = [time for word in words for time in (word.start, word.end)]
+    times = [times[0], *times, times[-1]] if times else list(span)
+
+    def time_at(offset: int, bisect: Callable[[list[int], int], int]) -> float:
+        right = min(max(bisect(knots, letters[offset]), 1), len(knots) - 1)
+        share = (letters[offset] - knots[right - 1]) / max(1, knots[right] - knots[right - 1])
+        return times[right - 1] + share * (times[right] - times[right - 1])
+
+    cursor = 0
+    for start, stop, turn in _pieces(text, located):
+        gap, cursor = text[cursor:start] if cursor else "\n", stop
+        began, written = time_at(start, bisect_right), text[start:stop].replace("\n", " ")
+        ended = max(began, time_at(stop, bisect_left))
+        own = words[bisect_left(starts, start) : bisect_left(starts, stop)]
+        space = "\n" if "\n" in gap else gap and " "
+        yield Token(written, began, ended, space, segment.speaker, turn, own)
 
 
 def timed_tokens(segments: Sequence[Segment], longest: float) -> list[Token]:

@@ -84,7 +84,7 @@ def stream_text(
         chinese |= turns_chinese
         if draft:
             if turns_chinese:
-                draft.switch(router.labeller(pending))
+                draft.switch(router.labeller(pending, after_english=True))
             draft.add(block, last=not block)
         elif has_words(block):
             draft = Draft(router.labeller(pending), style)

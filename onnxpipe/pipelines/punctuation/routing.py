@@ -43,13 +43,14 @@ class Router:
         else:
             request.check()
 
-    def labeller(self, text: str) -> Labeller:
+    def labeller(self, text: str, *, after_english: bool = False) -> Labeller:
+        """Only text that is English in the main can do without the Chinese model."""
         if self._named:
             return self._named
         with self._lock:
             if not has_chinese(text):
                 return self._load(_ENGLISH, _ENGLISH, _BUNDLED)
-            if mostly_latin(text):
+            if after_english or mostly_latin(text):
                 return self._load("mixed", _CHINESE, _ENGLISH)
             return self._load(_CHINESE, _CHINESE, None)
 

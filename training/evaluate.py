@@ -11,6 +11,7 @@ from onnxpipe import Punctuator
 from training.corpus import MARKS, PERIOD, SHARES, Document, case_of, read_documents, split
 
 TED_LABELS = ("O", "COMMA", "PERIOD", "QUESTION")
+SAMPLE_WORDS = 1000
 
 
 def read_ted(path: Path) -> Document:
@@ -52,10 +53,20 @@ def sentences(document: Document) -> list[Document]:
     return [Document(document.words[span], document.marks[span]) for span in spans]
 
 
+def sample(document: Document) -> Document:
+    """Whole sentences from the middle of a document, `SAMPLE_WORDS` words or just over."""
+    parts, taken = sentences(document), Document()
+    for part in parts[len(parts) // 2 :]:
+        if len(taken.words) < SAMPLE_WORDS:
+            taken.words += part.words
+            taken.marks += part.marks
+    return taken
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--model", default="punct-en-tiny")
+    parser.add_argument("--model", default="punct-en")
     parser.add_argument("--path", type=Path)
     parser.add_argument("--no-ted", action="store_true", help="for choosing settings")
     args = parser.parse_args()
@@ -65,6 +76,7 @@ def main() -> None:
     if not args.no_ted:
         report("TED talks", punctuator, [read_ted(args.corpus / "ted-validation.tsv")], cased=False)
     held = [d for name in SHARES for d in split(read_documents(args.corpus / f"{name}.txt.gz"))[1]]
+    held = [sample(document) for document in held]
     report("held-out documents", punctuator, held, cased=True)
     report("their sentences, one by one", punctuator, [s for d in held for s in sentences(d)], True)
 

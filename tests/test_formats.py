@@ -16,7 +16,14 @@ def test_unicode_is_read_without_a_word(text, encoding):
     assert decode_text(text.encode(encoding), "talk.txt") == text
 
 
-@pytest.mark.parametrize(("text", "encoding"), [(WESTERN, "cp1252"), (CHINESE, "gb18030")])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp1252") for text in (WESTERN, "it’s fine", "cost £5", "são joão não")),
+        *((text, "gb18030") for text in (CHINESE, "你好", "打开wifi设置", "1\n我们都是木头人\n")),
+        ("где находится вокзал и когда уходит поезд", "cp1251"),
+    ],
+)
 def test_a_legacy_encoding_is_guessed_aloud_or_named(text, encoding):
     with pytest.warns(Notice, match=f"talk.txt isn't UTF-8, and was read as {encoding}"):
         assert decode_text(text.encode(encoding), "talk.txt") == text

@@ -21,8 +21,8 @@ from training.runs import quick_f1, resume, save
 from training.samples import Stream, batch
 from training.speech import as_spoken
 
-SHARES = {"podcasts": 0.57, "speeches": 0.19, "earnings-calls": 0.14, "conversations": 0.1}
-STEPS = 2300
+SHARES = {"podcasts": 0.48, "speeches": 0.17, "earnings-calls": 0.24, "conversations": 0.11}
+STEPS = 2800
 WINDOW = 96
 BATCH_TOKENS = 1536
 RATE = 1.5e-3

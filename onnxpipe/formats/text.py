@@ -12,6 +12,11 @@ from onnxpipe.formats.files import read_bytes
 # Not `str.splitlines`, which also breaks at form feeds and U+2028 and so would shift the rows.
 LINE_END = re.compile(r"\r\n|\r|\n")
 _UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_NOT_ASCII, _FEW_BYTES = re.compile(rb"[\x80-\xff]+"), 200
+_SIGNS = "[€£©®°«»¿¡‘’“”„…–—•™\xa0]{0,2}"
+_WESTERN = re.compile(f"{_SIGNS}[À-ÏÑ-ÖØ-Üßà-ïñ-öø-üœ]{{0,2}}{_SIGNS}")
+_COMMON_CHINESE = re.compile(rb"(?:[\xa1\xa3\xb0-\xd7][\xa1-\xfe])+")
 
 
 def decode_text(data: bytes, origin: str, encoding: str | None = None) -> str:
@@ -31,17 +36,35 @@ def decode_text(data: bytes, origin: str, encoding: str | None = None) -> str:
             return data.removeprefix(codecs.BOM_UTF8).decode()
         except UnicodeDecodeError:
             pass
-    guesses = charset_normalizer.from_bytes(data)
-    guess = guesses.best()
-    if guess is None or "\0" in str(guess):
+    name = _plainly_fitting(data) or _best_guess(data)
+    if name is None or "\0" in (text := data.decode(name, "replace")):
         raise InputError(f"{origin} doesn't look like text. If it is, name its --encoding.")
-    # Short Western text fits many code pages equally well, and this one is by far the commonest.
-    rivals = (g for g in guesses if g.chaos <= guess.chaos and "cp1252" in g.could_be_from_charset)
-    western = next(rivals, None)
-    name = "cp1252" if western else guess.encoding
     if not name.startswith(_UNICODE):
         notify(f"{origin} isn't UTF-8, and was read as {name}. If that is wrong, give --encoding.")
-    return str(western or guess)
+    return text.removeprefix("\ufeff")
+
+
+def _plainly_fitting(data: bytes) -> str | None:
+    """One of the two commonest legacy encodings, where there is too little to go by statistics."""
+    runs = _NOT_ASCII.findall(data)
+    if b"\0" in data or data.startswith(_BOMS) or sum(map(len, runs)) > _FEW_BYTES:
+        return None
+    if all(_WESTERN.fullmatch(run.decode("cp1252", "replace")) for run in runs):
+        return "cp1252"
+    # Korean fits Chinese's lower lead bytes, and has spaces between its words.
+    korean = all(max(run[::2]) < 0xC9 for run in runs) and re.search(
+        rb"[\xa1-\xfe] [\xb0-\xc8]", data
+    )
+    return "gb18030" if all(map(_COMMON_CHINESE.fullmatch, runs)) and not korean else None
+
+
+def _best_guess(data: bytes) -> str | None:
+    guesses = charset_normalizer.from_bytes(data)
+    if (guess := guesses.best()) is None:
+        return None
+    # Western text fits many code pages equally well, and this one is by far the commonest.
+    rivals = (g for g in guesses if g.chaos <= guess.chaos)
+    return "cp1252" if any("cp1252" in g.could_be_from_charset for g in rivals) else guess.encoding
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

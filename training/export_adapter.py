@@ -13,8 +13,8 @@ from safetensors.torch import save
 from training.adapter_model import BASE, BASE_REVISION, LAYERS, MODULES, RANK
 from training.corpus import MARKS
 
-MARK_BIAS = 0.6
-BLEND = (1.0, 1.0, 1.0, 1.0)  # The weight of each corpus's style, in the order of training.
+MARK_BIAS = 1.2
+BLEND = (0.0, 1.0, 1.0, 0.0)  # The weight of each corpus's style, in the order of training.
 
 
 def main() -> None:

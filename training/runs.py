@@ -1,5 +1,6 @@
-"""What the training runs share: checkpoints, and a figure to watch them by."""
+"""What the training runs share: their options, checkpoints, and a figure to watch them by."""
 
+import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +9,20 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from training.samples import IGNORE
+
+
+def start(description: str | None, steps: int) -> argparse.Namespace:
+    """Reads a run's command line, and sets PyTorch up for it."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("--steps", type=int, default=steps)
+    parser.add_argument("--threads", type=int, default=2)
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
+    torch.set_flush_denormal(True)
+    torch.manual_seed(0)
+    return args
 
 
 def save(

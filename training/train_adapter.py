@@ -3,9 +3,7 @@
 python -m training.train_adapter CORPUS_FOLDER adapter.pt
 """
 
-import argparse
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,7 +15,7 @@ from torch.nn.functional import cross_entropy
 from training.adapter_model import BASE, BASE_REVISION, AdaptedTagger
 from training.corpus import read_documents, split
 from training.muon import Muon
-from training.runs import quick_f1, resume, save
+from training.runs import quick_f1, resume, save, start
 from training.samples import Stream, batch
 from training.speech import as_spoken
 
@@ -39,16 +37,8 @@ def loss_of(model: AdaptedTagger, rows: Tensor, styles: Tensor) -> Tensor:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("checkpoint", type=Path)
-    parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--threads", type=int, default=2)
-    args = parser.parse_args()
-    torch.set_num_threads(args.threads)
-    torch.set_flush_denormal(True)
+    args = start(__doc__, STEPS)
     torch.backends.quantized.engine = "fbgemm"
-    torch.manual_seed(0)
 
     tokenizer = Tokenizer.from_file(hf_hub_download(BASE, "tokenizer.json", revision=BASE_REVISION))
     parts = [split(read_documents(args.corpus / f"{name}.txt.gz")) for name in SHARES]

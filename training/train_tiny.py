@@ -3,9 +3,7 @@
 python -m training.train_tiny CORPUS_FOLDER tiny.pt
 """
 
-import argparse
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,7 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from training.corpus import SHARES, read_documents, split
 from training.muon import Muon
-from training.runs import quick_f1, resume, save
+from training.runs import quick_f1, resume, save, start
 from training.samples import Stream, batch
 from training.tiny_model import NEIGHBOUR_CLASSES, TinyPunctuator, base_features, base_file
 
@@ -59,15 +57,7 @@ def held_out_f1(model: TinyPunctuator, rows: Tensor) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("checkpoint", type=Path)
-    parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--threads", type=int, default=2)
-    args = parser.parse_args()
-    torch.set_num_threads(args.threads)
-    torch.set_flush_denormal(True)
-    torch.manual_seed(0)
+    args = start(__doc__, STEPS)
 
     tokenizer = Tokenizer.from_file(base_file("tokenizer.json"))
     tokenizer.no_padding()

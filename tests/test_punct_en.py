@@ -3,7 +3,7 @@
 import pytest
 
 from onnxpipe import Punctuator, Transcript
-from tests.conftest import real
+from tests.conftest import ntrex, real
 from training.evaluate import f1, restore
 
 pytestmark = pytest.mark.full_size
@@ -34,6 +34,11 @@ def test_f1_on_ted_talks(english, ted):
 def test_a_dictated_sentence(english, wanted):
     bare = " ".join(word.rstrip(",.?") for word in wanted.lower().split())
     assert english(bare) == english(bare.upper()) == english(wanted) == wanted
+
+
+def test_edited_text_gains_few_marks(english):
+    text = " ".join(ntrex("en")[:100])
+    assert len(english(text)) - len(text) < len(text.split()) / 100
 
 
 def test_it_is_the_default(english, punctuator, ted):

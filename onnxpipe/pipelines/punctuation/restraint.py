@@ -9,13 +9,15 @@ from onnxpipe.pipelines.punctuation.words import Word
 AHEAD, _BEHIND = 4, 30  # In words.
 # What is added to the logit of no mark: just before an existing one, and after two or more.
 _BEFORE_A_MARK, _AFTER_MARKS = 2.5, 2.0
+# The latter counts double in edited text, where a capital follows a sentence's end.
+_SENTENCE_ENDS = (".", "?", "!")
 
 
 class Restraint:
     """Takes a text's words in order."""
 
     def __init__(self) -> None:
-        self._seen = 0
+        self._seen, self._edited = 0, False
         self._last_two = deque([-_BEHIND] * 2, maxlen=2)
 
     def of(self, words: Sequence[Word], count: int, *, unspaced: bool) -> list[float]:
@@ -28,7 +30,7 @@ class Restraint:
         for place, word in enumerate(words[:count]):
             self._seen += 1
             before = any(marked[place + 1 : place + 1 + AHEAD])
-            after = self._seen - self._last_two[0] <= _BEHIND
+            after = (self._seen - self._last_two[0] <= _BEHIND) * (1 + self._edited)
             touching = word.until == word.start + len(word.text)
             if marked[place] or not word.following:
                 restraints.append(0.0)
@@ -38,4 +40,6 @@ class Restraint:
                 restraints.append(before * _BEFORE_A_MARK + after * _AFTER_MARKS)
             if marked[place]:
                 self._last_two.append(self._seen)
+                if word.existing.endswith(_SENTENCE_ENDS) and word.following.isalpha():
+                    self._edited = word.following.isupper()
         return restraints

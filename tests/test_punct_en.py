@@ -37,7 +37,7 @@ def test_a_dictated_sentence(english, wanted):
 
 
 def test_edited_text_gains_few_marks(english):
-    text = " ".join(ntrex("en")[:100])
+    text = " ".join(line for line in ntrex("en")[:100] if line.endswith("."))  # No headlines.
     assert len(english(text)) - len(text) < len(text.split()) / 100
 
 

@@ -108,7 +108,9 @@ class Transcript:
         """A file's content in `format`: txt, srt, vtt, ass, json or ctm. By default its own."""
         kind = check_format(format or self.format or "json")
         parsed = None
-        if self.format and self._original is not None:
+        # The file is read again only for its own format, or for the styling of its cues.
+        reused = kind == self.format or (kind in _SUBTITLES and self.format in _SUBTITLES)
+        if reused and self.format and self._original is not None:
             parsed = _READERS[self.format](self._original)
             parsed = parsed if parsed.fits(self.segments) else None
         if parsed and kind == self.format:
@@ -125,7 +127,7 @@ class Transcript:
         write, dialect = _SUBTITLES[kind]
         entries = []
         for index, segment in enumerate(self.segments):
-            if parsed and parsed.lines:
+            if parsed:
                 pairs = zip(parsed.lines[index], segment.text.split("\n"), strict=True)
                 lines = [line.converted(text, dialect) for line, text in pairs]
             else:

@@ -27,7 +27,8 @@ def has_words(text: str) -> bool:
 
 def has_chinese(text: str) -> bool:
     """Japanese and Korean have Chinese characters too, but among many of their own."""
-    return 2 * len(_KANA_OR_HANGUL.findall(text)) < len(_HAN.findall(text))
+    han = len(_HAN.findall(text))
+    return han > 0 and 2 * len(_KANA_OR_HANGUL.findall(text)) < han
 
 
 def mostly_latin(text: str) -> bool:

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from onnxpipe.pipelines.embedder import Embedder
     from onnxpipe.pipelines.generator import Completion, Generator
     from onnxpipe.pipelines.punctuator import Punctuator
-    from onnxpipe.pipelines.translator import Translator
+    from onnxpipe.pipelines.translator import Alternative, Translator
 
 __all__ = [
+    "Alternative",
     "Completion",
     "Embedder",
     "Generator",
@@ -31,6 +32,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "Alternative": "pipelines.translator",
     "Completion": "pipelines.generator",
     "Embedder": "pipelines.embedder",
     "Generator": "pipelines.generator",

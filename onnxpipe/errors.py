@@ -15,6 +15,13 @@ class InputError(OnnxpipeError, ValueError):
     """A text, an input file or an option can't be used as it is."""
 
 
+class BrokenLineError(InputError):
+    """The reader that knows the file's name puts that in front."""
+
+    def __init__(self, number: int, problem: str) -> None:
+        super().__init__(f"line {number}: {problem}")
+
+
 class ModelError(OnnxpipeError, ValueError):
     """A model is unknown, malformed, unsupported or meant for another task."""
 

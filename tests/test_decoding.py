@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onnxpipe.decoding.beam import BeamSettings, beam_search
+from onnxpipe.decoding.beam import BeamSettings
 from onnxpipe.decoding.driver import Decoder
-from onnxpipe.decoding.loop import greedy
 from onnxpipe.decoding.sampling import Sampling
 from onnxpipe.decoding.stops import StopStrings
 from onnxpipe.errors import InputError
 from tests import tiny
 from tests.seeded import record
 from tests.test_graphs import start
+from tests.tiny import best_beams, greedy
 
 LOGITS = np.log([0.1, 0.4, 0.05, 0.3, 0.15]).astype(np.float32)
 
@@ -83,7 +83,7 @@ def test_finished_rows_leave_the_batch(beams, tmp_path, monkeypatch):
     if beams == 1:
         outputs = greedy(*begun, [2, 4, 1], set())
     else:
-        outputs = beam_search(*begun, [2, 4, 1], set(), BeamSettings(beams))
+        outputs = best_beams(*begun, [2, 4, 1], set(), BeamSettings(beams))
     assert [len(output) for output in outputs] == [2, 4, 1]
     assert sizes == [3, 2 * beams, beams, beams]
 
@@ -91,5 +91,5 @@ def test_finished_rows_leave_the_batch(beams, tmp_path, monkeypatch):
 def test_more_beams_than_tokens(tmp_path):
     model = record("t5")
     sessions, rows = tiny.build(model, tmp_path), model["inputs"][:2]
-    exhaustive = beam_search(*start(sessions, model, rows), [2, 2], {1}, BeamSettings(40))
-    assert beam_search(*start(sessions, model, rows), [2, 2], {1}, BeamSettings(64)) == exhaustive
+    exhaustive = best_beams(*start(sessions, model, rows), [2, 2], {1}, BeamSettings(40))
+    assert best_beams(*start(sessions, model, rows), [2, 2], {1}, BeamSettings(64)) == exhaustive

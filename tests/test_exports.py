@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from onnxpipe import Embedder, Generator, Translator
-from onnxpipe.decoding.beam import BeamSettings, beam_search
+from onnxpipe import Embedder, Generator
+from onnxpipe.decoding.beam import BeamSettings
 from onnxpipe.decoding.driver import Decoder
-from onnxpipe.decoding.loop import greedy
 from onnxpipe.runtime.devices import Device
 from onnxpipe.runtime.sessions import Session
 from tests import tiny
 from tests.seeded import FIXTURES, record, recorded_arrays
 from tests.test_graphs import outputs_of, start
+from tests.tiny import best_beams, greedy
 from tests.toy_tokenizers import ids_of, words
 
 
@@ -19,34 +19,21 @@ def session(path):
     return Session(FIXTURES / "exports" / path, Device("cpu"), 1)
 
 
-def test_the_merged_decoder_gives_the_reference_logits_and_tokens():
-    model = record("m2m100")
-    sessions = {
-        "encoder": session("m2m100/onnx/encoder_model.onnx"),
-        "decoder": session("m2m100/onnx/decoder_model_merged.onnx"),
-    }
-    assert "use_cache_branch" in sessions["decoder"].inputs
-    assert tiny.relative_error(*outputs_of("m2m100", sessions)) < 1e-4
-    rows, limits = model["inputs"], [model["limit"]] * len(model["inputs"])
-    assert greedy(*start(sessions, model, rows), limits, {2}) == model["greedy"]
+@pytest.mark.parametrize("export", ["m2m100", "m2m100-split", "marian", "t5-split"])
+def test_merged_and_split_decoders_give_the_reference_logits_and_tokens(export):
+    name, stems = export.removesuffix("-split"), {"decoder": "decoder_model_merged"}
+    if export != name:
+        stems = {"opener": "decoder_model", "decoder": "decoder_with_past_model"}
+    stems["encoder"], model = "encoder_model", record(name)
+    sessions = {role: session(f"{export}/onnx/{stem}.onnx") for role, stem in stems.items()}
+    assert ("use_cache_branch" in sessions["decoder"].inputs) == (export == name)
+    assert tiny.relative_error(*outputs_of(name, sessions)) < 1e-4
+    rows, ends = model["inputs"], {model["config"]["eos_token_id"]}
+    limits = [model["limit"]] * len(rows)
+    assert greedy(*start(sessions, model, rows), limits, ends) == model["greedy"]
     for run in model["beams"]:
         settings = BeamSettings(*run["settings"])
-        assert beam_search(*start(sessions, model, rows), limits, {2}, settings) == run["outputs"]
-
-
-@pytest.mark.filterwarnings("ignore:The translation of")
-@pytest.mark.parametrize("published", [True, False])
-def test_small100_is_prompted_with_its_target_language(published, tmp_path):
-    if published:
-        translator = Translator("small100-onnx", path=tiny.export("m2m100", tmp_path))
-    else:
-        translator = Translator(path=tiny.checkpoint("m2m100", tmp_path), precision="fp32")
-    model = record("m2m100")
-    cases = [(i, o) for i, o in zip(model["inputs"], model["greedy"], strict=True) if len(i) < 99]
-    results = translator([words(row[1:-1]) for row, _ in cases], to="de", beams=1)
-    for (row, output), result in zip(cases, results, strict=True):
-        wanted = [token for token in output[: 3 * len(row) + 10] if 3 < token < 39]
-        assert ids_of(result)[: len(wanted)] == wanted
+        assert best_beams(*start(sessions, model, rows), limits, ends, settings) == run["outputs"]
 
 
 @pytest.mark.parametrize(

@@ -8,18 +8,17 @@ import onnx
 import pytest
 from safetensors.numpy import save_file
 
-from onnxpipe.decoding.beam import BeamSettings, beam_search
+from onnxpipe.decoding.beam import BeamSettings
 from onnxpipe.decoding.driver import Decoder, encode
-from onnxpipe.decoding.loop import greedy
 from onnxpipe.errors import ModelError
 from onnxpipe.runtime.batches import Padding
 from onnxpipe.runtime.graph_cache import Target
 from onnxpipe.runtime.store import FolderStore
 from tests.seeded import record, recorded_arrays, tensors_of
-from tests.tiny import build, build_files, relative_error
+from tests.tiny import best_beams, build, build_files, greedy, relative_error
 
 ENCODERS = ["bert", "distilbert", "xlm-roberta", "clip"]
-DECODERS = ["llama", "llama-3", "lfm2", "m2m100", "t5", "t5-gated"]
+DECODERS = ["llama", "llama-3", "lfm2", "m2m100", "marian", "t5", "t5-gated"]
 FORMS = pytest.mark.parametrize("fused", [True, False], ids=["fused", "plain"])
 
 
@@ -29,7 +28,9 @@ def start(sessions, model, rows):
         return Decoder(sessions["model"], len(rows)), np.array(rows)
     source = encode(sessions["encoder"], Padding(model["config"]["pad_token_id"]).apply(rows))
     starts = np.full((len(rows), 1), model["config"]["decoder_start_token_id"])
-    return Decoder(sessions["decoder"], len(rows), source), starts
+    banned = model["config"]["pad_token_id"] if model["config"]["model_type"] == "marian" else None
+    options = {"opener": sessions.get("opener"), "banned": banned}
+    return Decoder(sessions["decoder"], len(rows), source, **options), starts
 
 
 def outputs_of(name, sessions, rows=slice(None)):
@@ -66,9 +67,11 @@ def test_batched_greedy_and_beams_equal_the_reference_one_by_one(name, fused, tm
     rows, ends = model["inputs"], {model["config"]["eos_token_id"]}
     limits = [model["limit"]] * len(rows)
     assert greedy(*start(sessions, model, rows), limits, ends) == model["greedy"]
+    one_beam = BeamSettings(1, early_stopping=True)
+    assert best_beams(*start(sessions, model, rows), limits, ends, one_beam) == model["greedy"]
     for run in model["beams"]:
         settings = BeamSettings(*run["settings"])
-        assert beam_search(*start(sessions, model, rows), limits, ends, settings) == run["outputs"]
+        assert best_beams(*start(sessions, model, rows), limits, ends, settings) == run["outputs"]
 
 
 @FORMS

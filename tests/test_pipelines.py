@@ -5,13 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from onnxpipe import Embedder, Generator, Punctuator, Translator
-from onnxpipe.errors import InputError, Notice
-from onnxpipe.pipelines import translator as translator_module
-from onnxpipe.pipelines.sentences import replace_sentences, sentence_spans
+from onnxpipe.errors import InputError
 from tests import tiny
 from tests.conftest import real
 from tests.seeded import record
@@ -69,60 +65,9 @@ def test_long_text_is_embedded_whole(pipelines):
     assert (both.dtype, both.shape, embedder([]).shape) == (np.float32, (48,), (0, 48))
 
 
-@given(st.lists(st.sampled_from(["Go on.", "再见。", " ", "\r\n", "?"]) | st.text(max_size=4)))
-def test_sentences_cover_every_letter_and_no_line_end(parts):
-    text = "".join(parts)
-    spans = sentence_spans(text, None)
-    outside = replace_sentences(text, spans, {text[a:b]: "" for a, b in spans}, "de")
-    assert not any(map(str.isalpha, outside))
-    assert [c for c in outside if c in "\r\n"] == [c for c in text if c in "\r\n"]
-
-
-def test_sentences_are_spaced_for_the_target():
-    done = {"再见。": "Bye.", "Hi.": "你好。", "Go.": "走。"}
-    for text, target, wanted in (
-        ("再见。再见。", "en", "Bye. Bye."),
-        ("Hi. Go.", "zh", "你好。走。"),
-    ):
-        assert replace_sentences(text, sentence_spans(text, None), done, target) == wanted
-
-
 @pytest.mark.full_size
-def test_translation_keeps_every_sentence_and_the_layout():
-    translator = real(Translator, "t5-small")
-    text = "  The house is very old. Thank you.\r\n\r\n42\r\nThank you."
-    assert (
-        translator(text, to="DE")
-        == "  Das Haus ist sehr alt. Vielen Dank.\r\n\r\n42\r\nVielen Dank."
-    )
-    assert translator(["", " ", "-"], to="fr") == ["", " ", "-"]
+def test_the_empty_text_has_a_vector():
     assert np.linalg.norm(real(Embedder, "minilm")("")) == pytest.approx(1)
-
-
-def test_a_long_sentence_reaches_the_model_whole_and_a_cut_answer_is_reported(
-    pipelines, monkeypatch
-):
-    seen, encode = [], translator_module.encode
-    monkeypatch.setattr(translator_module, "encode", lambda s, b: seen.append(b) or encode(s, b))
-    ids = [4 + index % 30 for index in range(300)]
-    with pytest.warns(Notice, match="length limit"):
-        pipelines["translate"](words(ids), to="de", beams=1)
-    ((rows, lengths),) = [(batch.ids.tolist(), batch.lengths) for batch in seen]
-    assert [t for row, size in zip(rows, lengths, strict=True) for t in row[1 : size - 1]] == ids
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"to": "deu"}, "can't translate to 'deu'. Did you mean 'de'"),
-        ({"to": "de", "source": "klingon"}, "can't translate from 'klingon'"),
-        ({"to": "fr"}, "no token for 'fr'"),
-        ({"to": "de", "beams": 0}, "beams must be"),
-    ],
-)
-def test_bad_translation_options(pipelines, options, message):
-    with pytest.raises(InputError, match=message):
-        pipelines["translate"]("w5", **options)
 
 
 def test_streaming_stop_strings_and_conversations(pipelines):

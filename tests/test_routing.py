@@ -8,7 +8,8 @@ import pytest
 from onnxpipe import Punctuator
 from onnxpipe.configs.presets import Source, builtin_presets
 from onnxpipe.errors import Notice
-from onnxpipe.pipelines.punctuation.languages import foreign_language, has_chinese
+from onnxpipe.pipelines.identification import foreign_language
+from onnxpipe.pipelines.punctuation.languages import has_chinese
 from tests.conftest import ntrex
 from tests.test_ct_transformer import FOLDER, bare_text
 

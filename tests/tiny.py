@@ -5,6 +5,8 @@ import shutil
 
 import numpy as np
 
+from onnxpipe.decoding.beam import beam_search
+from onnxpipe.decoding.loop import steps
 from onnxpipe.graphs import build_graphs
 from onnxpipe.runtime.devices import Device
 from onnxpipe.runtime.graph_cache import Target
@@ -15,6 +17,7 @@ from tests.seeded import FIXTURES, record, tensors_of, write_checkpoint
 _TOKENIZERS = {
     "clip": toy_tokenizers.write_clip_tokenizer,
     "m2m100": toy_tokenizers.write_small100_tokenizer,
+    "marian": toy_tokenizers.write_opus_tokenizer,
     "lfm2": toy_tokenizers.write_chat_tokenizer,
     "llama": toy_tokenizers.write_chat_tokenizer,
     "bert": lambda folder: toy_tokenizers.write_tokenizer(folder, {3: "<unk>"}),
@@ -50,6 +53,18 @@ def build(model, folder, target=None, tensors=None):
 def build_files(config, weights, folder, target=None):
     build_graphs(config, weights, target or Target(), folder)
     return {path.stem: Session(path, Device("cpu"), 1) for path in folder.glob("*.onnx")}
+
+
+def greedy(decoder, prompts, limits, ends):
+    """Each row's new tokens, with the end token if it came."""
+    outputs = [[] for _ in prompts]
+    for row, token in steps(decoder, prompts, limits, ends):
+        outputs[row].append(token)
+    return outputs
+
+
+def best_beams(*arguments):
+    return [found[0].tokens for found in beam_search(*arguments)]
 
 
 def relative_error(got, wanted):

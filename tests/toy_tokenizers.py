@@ -55,5 +55,10 @@ def write_small100_tokenizer(folder):
     return write_tokenizer(folder, dict(enumerate(["<s>", "<pad>", "</s>", "<unk>"])))
 
 
+def write_opus_tokenizer(folder):
+    (folder / "tokenizer_config.json").write_text(json.dumps({"source_lang": "eng"}))
+    return write_tokenizer(folder, {0: "</s>", 1: "<unk>", 38: "<pad>", 39: ">>deu<<"})
+
+
 def write_clip_tokenizer(folder):
     return write_tokenizer(folder, {3: "<unk>", 38: "<|startoftext|>", 39: "<|endoftext|>"})

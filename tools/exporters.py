@@ -55,13 +55,16 @@ def _trace(module: Any, example: dict[str, Any], output: str, target: Path, **op
     _save(onnx.load(target), target)
 
 
-def merged_decoder(checkpoint: Path, folder: Path, *, int8: bool = False) -> None:
-    """An encoder and a merged decoder from Optimum, as in casawolice/small100-onnx."""
+def encoder_decoder(
+    checkpoint: Path, folder: Path, *, int8: bool = False, split: bool = False
+) -> None:
+    """From Optimum. The decoder is merged, as in casawolice/small100-onnx, or `split` in two."""
+    decoders = ["decoder_model", "decoder_with_past_model"] if split else ["decoder_model_merged"]
     with tempfile.TemporaryDirectory() as scratch:
         cli = os.environ.get("OPTIMUM_CLI", "optimum-cli")
         task = "text2text-generation-with-past"
         _run(cli, "export", "onnx", "--model", checkpoint, "--task", task, scratch)
-        for name in ("encoder_model.onnx", "decoder_model_merged.onnx"):
+        for name in (f"{stem}.onnx" for stem in ("encoder_model", *decoders)):
             exported = Path(scratch, name)
             if int8:
                 options = {

@@ -5,15 +5,28 @@ python -m tools.record_exports
 
 import shutil
 import tempfile
+from collections import OrderedDict
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from tests.seeded import FIXTURES
+from tests.seeded import FIXTURES, record, tensors_of
 from tests.tiny import checkpoint
 from tests.toy_tokenizers import CT_TOKENS
 from tools import exporters
+
+
+def pickles(folder: Path) -> None:
+    """PyTorch's own two formats, with the tied and the strided tensors that real files have."""
+    folder.mkdir(exist_ok=True)
+    tensors = OrderedDict((k, torch.from_numpy(v)) for k, v in tensors_of(record("marian")).items())
+    tensors["lm_head.weight"] = tensors["model.shared.weight"]
+    name = "model.encoder.layers.0.fc1.weight"
+    tensors[name] = torch.cat([tensors[name].T] * 2)[tensors[name].shape[1] :].T
+    tensors._metadata = {}
+    torch.save(tensors, folder / "older.bin", _use_new_zipfile_serialization=False)
+    torch.save({key: tensor.bfloat16() for key, tensor in tensors.items()}, folder / "zipped.bin")
 
 
 @torch.no_grad()
@@ -42,7 +55,10 @@ def main() -> None:
             path = target / folder / "onnx" / f"{name}.onnx"
             exporters.genai_decoder(lfm2, path, precision, device, keep=keep)
 
-        exporters.merged_decoder(checkpoint("m2m100", Path(scratch, "m2m100")), target / "m2m100")
+        for name in ("m2m100", "marian", "m2m100-split", "t5-split"):
+            source = checkpoint(name.removesuffix("-split"), Path(scratch, name))
+            exporters.encoder_decoder(source, target / name, split=name.endswith("-split"))
+    pickles(FIXTURES / "pickled")
 
 
 if __name__ == "__main__":

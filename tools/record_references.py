@@ -1,9 +1,10 @@
 """Records what `transformers` gives on tiny seeded checkpoints, so that tests need no PyTorch.
 
-python -m tools.record_references
+python -m tools.record_references [NAME]...
 """
 
 import json
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +29,9 @@ _CAUSAL |= {"num_key_value_heads": 2, "intermediate_size": 96, "max_position_emb
 _CAUSAL |= {"bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 0}
 _T5 = {"vocab_size": VOCABULARY, "d_model": 40, "d_ff": 72, "num_heads": 2, "num_layers": 2}
 _T5 |= {"decoder_start_token_id": 0}
+_FAIRSEQ = {"vocab_size": VOCABULARY, "d_model": 32, "encoder_layers": 2, "decoder_layers": 3}
+_FAIRSEQ |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 48}
+_FAIRSEQ |= {"decoder_ffn_dim": 40, "max_position_embeddings": 300}
 _LLAMA3_ROPE = {"rope_type": "llama3", "rope_theta": 500.0, "factor": 8.0, "low_freq_factor": 1.0}
 _LLAMA3_ROPE |= {"high_freq_factor": 4.0, "original_max_position_embeddings": 64}
 
@@ -50,6 +54,8 @@ def _varied(outputs: list[list[int]]) -> bool:
 
 
 def _generate(model: Any, row: list[int], **options: Any) -> list[int]:
+    if model.config.model_type == "marian":  # As OPUS-MT's generation_config.json has it.
+        options |= {"bad_words_ids": [[model.config.pad_token_id]], "renormalize_logits": True}
     output = model.generate(**_tensors([row], 0), max_new_tokens=LIMIT, do_sample=False, **options)
     return output[0, 1 if model.config.is_encoder_decoder else len(row) :].tolist()
 
@@ -64,6 +70,18 @@ def _searches(model: Any, rows: list[list[int]]) -> dict[str, Any] | None:
         outputs = [_generate(model, row, **options) for row in rows]
         beams.append({"settings": [count, penalty, early], "outputs": outputs})
     return {"inputs": rows, "limit": LIMIT, "greedy": greedy, "beams": beams}
+
+
+def _forced(model: Any, row: list[int]) -> dict[str, Any]:
+    """Every beam and its score, after a target language's id as M2M-100 and NLLB force it."""
+    options = {"num_beams": 3, "num_return_sequences": 3, "forced_bos_token_id": VOCABULARY - 2}
+    options |= {"return_dict_in_generate": True, "output_scores": True}
+    found = model.generate(**_tensors([row], 0), max_new_tokens=LIMIT + 1, **options)
+    lengths = (found.beam_indices >= 0).sum(1).tolist()
+    outputs = [
+        ids[2 : 1 + size] for ids, size in zip(found.sequences.tolist(), lengths, strict=True)
+    ]
+    return {"outputs": outputs, "scores": found.sequences_scores.tolist()}
 
 
 def encoder(model: Any) -> Recording:
@@ -93,6 +111,8 @@ def seq2seq(model: Any) -> Recording | None:
     rows = [[VOCABULARY - 1, *row, config.eos_token_id] for row in _rows(9, 1, 14, 5, 140, 3)]
     if not (found := _searches(model, rows)):
         return None
+    if config.model_type == "m2m_100":
+        found["forced"] = [_forced(model, row) for row in rows]
     text = [config.decoder_start_token_id, *_rows(140)[0]]
     targets = torch.tensor([text] * len(rows))
     logits = model(**_tensors(rows, config.pad_token_id), decoder_input_ids=targets).logits
@@ -116,18 +136,16 @@ MODELS: dict[str, tuple[Any, Any, Callable[[Any], Recording | None]]] = {
         ),
         clip,
     ),
-    "m2m100": (
-        hf.M2M100ForConditionalGeneration,
-        hf.M2M100Config(
-            vocab_size=VOCABULARY,
-            d_model=32,
-            encoder_layers=2,
-            decoder_layers=3,
-            encoder_attention_heads=2,
-            decoder_attention_heads=2,
-            encoder_ffn_dim=48,
-            decoder_ffn_dim=40,
-            max_position_embeddings=300,
+    "m2m100": (hf.M2M100ForConditionalGeneration, hf.M2M100Config(**_FAIRSEQ), seq2seq),
+    "marian": (
+        hf.MarianMTModel,
+        hf.MarianConfig(
+            **_FAIRSEQ,
+            activation_function="swish",
+            scale_embedding=True,
+            pad_token_id=VOCABULARY - 2,
+            decoder_start_token_id=VOCABULARY - 2,
+            forced_eos_token_id=None,
         ),
         seq2seq,
     ),
@@ -183,7 +201,8 @@ def main() -> None:
     hf.logging.set_verbosity_error()
     hf.logging.disable_progress_bar()
     (target := FIXTURES / "reference").mkdir(exist_ok=True)
-    for name, (kind, config, run) in MODELS.items():
+    for name in sys.argv[1:] or MODELS:
+        kind, config, run = MODELS[name]
         with tempfile.TemporaryDirectory() as scratch:
             model = describe(kind, config, Path(scratch))
             for seed in range(60):

@@ -42,7 +42,7 @@ def main() -> None:
     for graph, precision in (("model_q4.onnx", "int4"), ("model.onnx", "fp32")):
         exporters.genai_decoder(lfm2, folder / "onnx" / graph, precision, keep=True)
 
-    exporters.merged_decoder(small100, folder := root / "small100-onnx", int8=True)
+    exporters.encoder_decoder(small100, folder := root / "small100-onnx", int8=True)
     exporters.copy_files(small100, folder, "config.json")
     converted_small100_tokenizer().save(str(folder / "tokenizer.json"))
     exact = Small100Tokenizer.load(small100)

@@ -1,7 +1,8 @@
 """The commands. Each imports its pipeline itself, so that `--help` loads no model library."""
 
 from importlib.metadata import version
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -10,6 +11,7 @@ import onnxpipe
 from onnxpipe.cli import streams
 from onnxpipe.cli.options import (
     DeviceName,
+    Documents,
     Encoding,
     Files,
     ModelName,
@@ -24,12 +26,16 @@ from onnxpipe.configs.presets import DEFAULT_PRESETS, builtin_presets, presets_f
 from onnxpipe.errors import InputError, notify
 from onnxpipe.formats.text import split_lines
 
+if TYPE_CHECKING:
+    from onnxpipe.pipelines.translator import TranslationOptions
+
 app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+_SUBTITLES = "Subtitles and transcripts"
 _SAMPLING = "Sampling (the defaults are the preset's)"
 
 
@@ -79,13 +85,20 @@ def punctuate(
     """Add punctuation and capitals to transcripts and subtitles, and change nothing else."""
     from onnxpipe.cli.destinations import Destinations
     from onnxpipe.cli.punctuating import Run
+    from onnxpipe.cli.runs import once
+    from onnxpipe.formats.transcripts.sniffing import EXTENSIONS
+    from onnxpipe.formats.transcripts.transcript import check_format
 
     streams.check_one_input(files, text)
+    kind = output_format and check_format(output_format)
     Run(
-        lambda: onnxpipe.Punctuator(
-            model, path=path, device=device, precision=precision, threads=threads
+        once(
+            lambda: onnxpipe.Punctuator(
+                model, path=path, device=device, precision=precision, threads=threads
+            )
         ),
-        Destinations(files or [], output, output_format, in_place),
+        Destinations(files or [], output, EXTENSIONS, format=kind, in_place=in_place),
+        format=kind,
         text=text,
         encoding=encoding,
         case=case,
@@ -98,12 +111,44 @@ def punctuate(
 
 @app.command()
 def translate(
-    to: Annotated[str, Option(help="The target language's code, such as de.")],
-    files: Files = None,
-    source: Annotated[str | None, Option(help="The input's language code.")] = None,
+    to: Annotated[
+        list[str], Option(help="A language's code, name or tag. Repeat it, or write de,fr.")
+    ],
+    files: Documents = None,
+    source: Annotated[
+        str | None, Option(help="The input's language. By default it is detected.")
+    ] = None,
+    glossary: Annotated[
+        Path | None, Option(help="A CSV or TSV file of terms to force, and names to keep.")
+    ] = None,
+    lines: Annotated[bool, Option("--lines", help="One line out for each line in.")] = False,
     beams: Annotated[int | None, Option(help="1 is greedy. By default, the model's own.")] = None,
+    alternatives: Annotated[
+        int | None, Option(min=1, help="List so many translations with scores, as JSON Lines.")
+    ] = None,
+    bilingual: Annotated[
+        bool,
+        Option("--bilingual", help="Keep the original lines too.", rich_help_panel=_SUBTITLES),
+    ] = False,
+    line_length: Annotated[
+        int, Option(min=10, max=200, help="Wrap cues at this width.", rich_help_panel=_SUBTITLES)
+    ] = 42,
+    punctuate: Annotated[
+        bool, Option("--punctuate", help="Add marks first.", rich_help_panel=_SUBTITLES)
+    ] = False,
+    punctuation_model: Annotated[
+        str | None, Option(help="Add marks first, with this model.", rich_help_panel=_SUBTITLES)
+    ] = None,
     text: Text = None,
     output: Output = None,
+    file_format: Annotated[
+        str | None,
+        Option(
+            "--format",
+            help="Read a document as text, html, markdown or json, or write a transcript as txt, "
+            "srt, vtt, ass or json. By default the files' names and content decide.",
+        ),
+    ] = None,
     encoding: Encoding = None,
     model: ModelName = None,
     path: ModelPath = None,
@@ -111,22 +156,44 @@ def translate(
     precision: PrecisionName = "auto",
     threads: Threads = None,
 ) -> None:
-    """Translate text sentence by sentence, keeping its lines."""
-    from onnxpipe.pipelines.loading import Model, Request
-    from onnxpipe.pipelines.translation_prompts import check_languages
+    """Translate text, HTML, Markdown, JSON catalogues and subtitles, and keep their structure."""
+    from onnxpipe.cli import translating
+    from onnxpipe.cli.destinations import Destinations
+    from onnxpipe.cli.runs import once
+    from onnxpipe.pipelines.loading import Request
 
-    inputs = streams.read_inputs(files, text, encoding)
-    streams.require_prose(inputs)
-    targets = streams.plan_targets(output, inputs)
-    # A mistyped language shouldn't have to wait for a download.
-    check_languages(Model(Request(model, path), "translate").preset, to, source)
-    with streams.progress_bar("Translating") as progress:
-        translator = onnxpipe.Translator(
+    streams.check_one_input(files, text)
+    kind = translating.format_named(file_format)
+    targets = list(dict.fromkeys(name.strip() for given in to for name in given.split(",")))
+    destinations = {
+        name: Destinations(
+            files or [], output, translating.EXTENSIONS, tag=name if targets[1:] else ""
+        )
+        for name in targets
+    }
+    options: TranslationOptions = {"source": source, "beams": beams, "glossary": glossary}
+    options |= {"lines": lines, "bilingual": bilingual, "line_length": line_length}
+
+    def translator() -> "onnxpipe.Translator":
+        translating.check_early(Request(model, path), targets, options)
+        return onnxpipe.Translator(
             model, path=path, device=device, precision=precision, threads=threads
         )
-        texts = [item.text for item in inputs]
-        results = translator(texts, to, source=source, beams=beams, progress=progress)
-    streams.emit_texts(inputs, results, targets)
+
+    punctuator = once(
+        lambda: onnxpipe.Punctuator(punctuation_model, device=device, threads=threads)
+    )
+    translating.Run(
+        once(translator),
+        punctuator if punctuate or punctuation_model else None,
+        destinations,
+        options,
+        text=text,
+        encoding=encoding,
+        format=kind,
+        output=output,
+        alternatives=alternatives,
+    ).all()
 
 
 @app.command()

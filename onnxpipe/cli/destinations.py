@@ -1,7 +1,8 @@
-"""Which transcripts a command takes, and where each one's result goes."""
+"""Which files a command takes, and where each one's result goes."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +10,7 @@ from pathlib import Path
 from onnxpipe.cli.streams import STANDARD, check_target
 from onnxpipe.errors import InputError, StorageError
 from onnxpipe.formats.files import write_atomically
-from onnxpipe.formats.transcripts.sniffing import EXTENSIONS, format_of_name
-from onnxpipe.formats.transcripts.transcript import Transcript, check_format, plan_files
+from onnxpipe.formats.transcripts.transcript import Transcript, plan_files
 
 
 @dataclass(frozen=True)
@@ -32,39 +32,52 @@ def _identity(path: Path) -> object:
     return path.absolute()
 
 
-def _inside(folder: Path, output: Path | None) -> Iterator[Source]:
+def _inside(folder: Path, output: Path | None, extensions: Collection[str]) -> Iterator[Source]:
     """Hidden files are left out, and so are the results of an earlier run."""
     skipped = output and _identity(output)
     for parent, folders, names in os.walk(folder):
         kept = (name for name in folders if _identity(Path(parent, name)) != skipped)
         folders[:] = sorted(name for name in kept if not name.startswith("."))
         for path in (Path(parent, name) for name in sorted(names)):
-            if format_of_name(path) and not path.name.startswith("."):
+            if path.suffix.lower() in extensions and not path.name.startswith("."):
                 yield Source(path, path.relative_to(folder))
 
 
-def find_sources(files: Sequence[Path], output: Path | None) -> list[Source]:
+def find_sources(
+    files: Sequence[Path], output: Path | None, extensions: Collection[str]
+) -> list[Source]:
     sources = []
     for path in files:
         if not _is_folder(path):
             sources.append(Source() if path == STANDARD else Source(path, Path(path.name)))
-        elif found := list(_inside(path, output)):
+        elif found := list(_inside(path, output, extensions)):
             sources += found
         else:
             raise InputError(
-                f"{path} has no transcripts. Name files that end in {' '.join(EXTENSIONS)}."
+                f"{path} has nothing to read. Name files that end in {' '.join(extensions)}."
             )
     return sources or [Source()]
 
 
 class Destinations:
-    """Checks what it can before any work is done. No input is written over, unless `in_place`."""
+    """Checks what it can before any work is done. No input is written over, unless `in_place`.
+
+    `extensions` are those of the files to take from a folder. `in_place` is None for a command
+    with no such flag. A `tag` goes before each result's extension, as in `talk.de.srt`.
+    """
 
     def __init__(
-        self, files: Sequence[Path], output: Path | None, format: str | None, in_place: bool
+        self,
+        files: Sequence[Path],
+        output: Path | None,
+        extensions: Collection[str],
+        *,
+        format: str | None = None,
+        in_place: bool | None = None,
+        tag: str = "",
     ) -> None:
-        self.sources = find_sources(files, output)
-        self.format, self._in_place = format and check_format(format), in_place
+        self.sources = find_sources(files, output, extensions)
+        self._in_place, self._tag = in_place, re.sub(r"\W+", "-", tag)
         self._output = None if output == STANDARD else output
         self._taken = {_identity(source.path) for source in self.sources if source.path}
         self._written: set[object] = set()
@@ -77,7 +90,7 @@ class Destinations:
             check_target(self._output, [])
         elif self._output:
             if not _is_folder(output) and (
-                format_of_name(self._output) or os.path.lexists(self._output)
+                self._output.suffix.lower() in extensions or os.path.lexists(self._output)
             ):
                 raise InputError(f"Several inputs need a folder to go to, and {output} is none.")
             if not named or len({source.name for source in self.sources}) < len(self.sources):
@@ -85,7 +98,7 @@ class Destinations:
                     f"To go into {output}, each input must be a file with a name of its own."
                 )
         for source in self.sources if self._output else ():
-            self._check(self._target(source, self.format))
+            self._check(self._target(source, format))
 
     @property
     def standard(self) -> bool:
@@ -95,26 +108,36 @@ class Destinations:
     def _target(self, source: Source, new_format: str | None) -> Path:
         if self._folder and self._output and source.name:
             name = source.name.with_suffix(f".{new_format}") if new_format else source.name
-            return self._output / name
-        return self._output or source.path or STANDARD
+            target = self._output / name
+        else:
+            target = self._output or source.path or STANDARD
+        return target.with_stem(f"{target.stem}.{self._tag}") if self._tag else target
 
     def _check(self, target: Path) -> None:
         if not self._in_place and _identity(target) in self._taken:
+            other = "" if self._in_place is None else ", or use --in-place"
             raise InputError(
-                f"{target} is an input, and would be lost. Give -o another name, or use --in-place."
+                f"{target} is an input, and would be lost. Give -o another name{other}."
             )
         if not self._in_place and _identity(target) in self._written:
             raise InputError(f"{target} is another input's result. Give the two different names.")
 
-    def write(self, source: Source, transcript: Transcript, read_as: str | None) -> None:
+    def write(
+        self, source: Source, transcript: Transcript, read_as: str | None, format: str | None
+    ) -> None:
         """In a folder or in place, a file keeps its true format, whatever its extension says."""
-        kind = self.format or transcript.format
+        kind = format or transcript.format
         if self._in_place and kind != read_as:
             raise InputError(f"--in-place can't turn {source.path} into {kind}. Use -o instead.")
-        target = self._target(source, self.format or (kind if kind != read_as else None))
-        files = plan_files(
-            transcript, target, kind if self._folder or self._in_place else self.format
-        )
+        target = self._target(source, format or (kind if kind != read_as else None))
+        named = kind if self._folder or self._in_place else format
+        self._save(target, plan_files(transcript, target, named))
+
+    def write_text(self, source: Source, text: str) -> None:
+        target = self._target(source, None)
+        self._save(target, {target: text.encode()})
+
+    def _save(self, target: Path, files: Mapping[Path, bytes]) -> None:
         for path in files:
             self._check(path)
         if self._folder:

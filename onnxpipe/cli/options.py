@@ -19,6 +19,14 @@ Transcripts = Annotated[
         "With none, or with -, standard input.",
     ),
 ]
+Documents = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="FILE",
+        help="Text, HTML, Markdown, JSON, subtitles, transcripts, or a folder of them. "
+        "With none, or with -, standard input.",
+    ),
+]
 Text = Annotated[str | None, Option("--text", help="Take this text instead of a file.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="Write here instead of to standard output.")

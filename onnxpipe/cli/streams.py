@@ -9,10 +9,9 @@ from pathlib import Path
 
 from onnxpipe.errors import InputError, StorageError
 from onnxpipe.formats.files import write_atomically
-from onnxpipe.formats.text import LINE_END, decode_text, read_text
+from onnxpipe.formats.text import decode_text, read_text
 
 STANDARD = Path("-")
-_STRUCTURED = {".ass", ".ctm", ".json", ".srt", ".ssa", ".vtt"}
 
 
 @dataclass(frozen=True)
@@ -42,13 +41,6 @@ def read_inputs(
         else Input(read_text(path, encoding), path)
         for path in files or [STANDARD]
     ]
-
-
-def require_prose(inputs: Sequence[Input]) -> None:
-    """Refuses files whose times and structure would be damaged if they were taken for prose."""
-    for path in (item.path for item in inputs):
-        if path and path.suffix.lower() in _STRUCTURED:
-            raise InputError(f"{path} isn't plain text. Put its words in a .txt file.")
 
 
 def check_target(target: Path | None, inputs: Sequence[Input]) -> Path | None:
@@ -93,15 +85,6 @@ def emit(content: str | bytes, target: Path | None) -> None:
         raise StorageError(
             f"Could not write to standard output: {error.strerror}. Send it somewhere else."
         ) from error
-
-
-def emit_texts(
-    inputs: Sequence[Input], texts: Sequence[str], targets: Sequence[Path | None]
-) -> None:
-    """Only a file that becomes a file keeps a missing last line end."""
-    for item, text, target in zip(inputs, texts, targets, strict=True):
-        finished = not text or LINE_END.match(text[-1]) or (item.path and target)
-        emit(text if finished else text + "\n", target)
 
 
 @contextmanager

@@ -11,13 +11,16 @@ from onnxpipe.formats.files import read_model_text
 
 Task = Literal["punctuate", "translate", "embed", "generate"]
 Precision = Literal["fp32", "fp16", "int8", "int4"]
-Role = Literal["model", "encoder", "decoder"]
+Role = Literal["model", "encoder", "decoder", "decoder_with_past"]
 Family = Literal[
     "tagger",
     "encoder-tagger",
     "classifier",
     "ct-transformer",
     "small100",
+    "m2m100",
+    "nllb",
+    "opus-mt",
     "t5",
     "clip",
     "sentence",
@@ -30,6 +33,9 @@ TASK_OF: dict[Family, Task] = {
     "classifier": "punctuate",
     "ct-transformer": "punctuate",
     "small100": "translate",
+    "m2m100": "translate",
+    "nllb": "translate",
+    "opus-mt": "translate",
     "t5": "translate",
     "clip": "embed",
     "sentence": "embed",
@@ -70,12 +76,15 @@ class Punctuation:
 
 @dataclass(frozen=True)
 class Translation:
-    """`prefixes` has T5's instruction for each target language."""
+    """`prefixes` has each target language's instruction for T5, or its token, if any, for OPUS-MT.
 
-    beams: int = 1
-    length_penalty: float = 1.0
-    early_stopping: bool = False
-    max_tokens: int = 256
+    A decoding setting that is None is taken from the model's own files.
+    """
+
+    beams: int | None = None
+    length_penalty: float | None = None
+    early_stopping: bool | None = None
+    max_tokens: int | None = None
     sources: tuple[str, ...] = ()
     prefixes: dict[str, str] = field(default_factory=dict)
 

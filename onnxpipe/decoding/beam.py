@@ -1,12 +1,25 @@
 """Batched beam search, with the scoring and stopping rules of `transformers`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from onnxpipe.arrays import Floats, Ints
 from onnxpipe.decoding.driver import Decoder
+
+# Whether a sequence must not take its last token.
+Veto = Callable[[Sequence[int]], bool]
+# A vetoed token stays a last resort, so that every source keeps all its beams.
+_VETO_COST, _SPARE_CANDIDATES = 1000.0, 4
+
+
+class Hypothesis(NamedTuple):
+    """New tokens, with the end token if it came."""
+
+    score: float
+    tokens: list[int]
 
 
 @dataclass(frozen=True)
@@ -14,12 +27,14 @@ class BeamSettings:
     """A finished sequence scores its log-probability over its length ** `length_penalty`.
 
     With `early_stopping`, a source is done once it has `beams` finished sequences. Without, it
-    goes on while the best running one, scored as it stands, beats the worst of those.
+    goes on while the best running one, scored as it stands, beats the worst of those. One beam with
+    early stopping is greedy decoding. The prompt's last `forced` tokens count towards a length.
     """
 
     beams: int
     length_penalty: float = 1.0
     early_stopping: bool = False
+    forced: int = 0
 
 
 @dataclass
@@ -28,14 +43,19 @@ class _Search:
 
     settings: BeamSettings
     limit: int
+    veto: Veto | None
     running: list[list[int]] = field(default_factory=lambda: [[]])
     scores: Floats = field(default_factory=lambda: np.zeros(1, np.float32))
-    finished: list[tuple[float, list[int]]] = field(default_factory=list)
+    finished: list[Hypothesis] = field(default_factory=list)
 
     def advance(self, logprobs: Floats, ids: Ints, ends: Collection[int]) -> list[int]:
         """Extends the beams, and returns the beam that each new one came from: none if done."""
         beams, length = self.settings.beams, len(self.running[0]) + 1
-        divisor = length**self.settings.length_penalty
+        divisor = (length + self.settings.forced) ** self.settings.length_penalty
+        if veto := self.veto:
+            rows = zip(self.running, ids.tolist(), strict=True)
+            vetoed = [[veto([*beam, token]) for token in row] for beam, row in rows]
+            logprobs = logprobs - np.float32(_VETO_COST) * np.array(vetoed)
         totals = (self.scores[:, None] + logprobs).ravel()
         parents, running, kept = [], [], []
         for rank, place in enumerate(np.argsort(-totals, kind="stable").tolist()):
@@ -46,11 +66,11 @@ class _Search:
                 running.append(tokens)
                 kept.append(place)
             elif rank < beams:
-                self.finished.append((float(totals[place]) / divisor, tokens))
+                self.finished.append(Hypothesis(float(totals[place]) / divisor, tokens))
             if len(running) == beams:
                 break
         self.running, self.scores = running, totals[kept]
-        self.finished = sorted(self.finished, key=lambda entry: -entry[0])[:beams]
+        self.finished = sorted(self.finished, key=lambda entry: -entry.score)[:beams]
         if not running or (
             len(self.finished) == beams
             and (self.settings.early_stopping or self.scores[0] / divisor <= self.finished[-1][0])
@@ -65,16 +85,21 @@ def beam_search(
     limits: Sequence[int],
     ends: Collection[int],
     settings: BeamSettings,
-) -> list[list[int]]:
-    """Each row's best new tokens, with the end token if it came.
+    vetoes: Sequence[Veto] = (),
+) -> list[list[Hypothesis]]:
+    """Each row's finished sequences, best first. `vetoes` has one for each row, or none.
 
     The first step runs one row for each source, and a source that is done leaves the batch.
     """
-    searches = [_Search(settings, limit) for limit in limits]
+    searches = [
+        _Search(settings, limit, vetoes[row] if vetoes else None)
+        for row, limit in enumerate(limits)
+    ]
+    # Enough candidates to refill the beams even if every end token is among the best.
+    candidates = settings.beams + len(ends) + (_SPARE_CANDIDATES if vetoes else 0)
     active, tokens = searches, prompts
     while True:
-        # Enough candidates to refill the beams even if every end token is among the best.
-        logprobs, ids = decoder.best(tokens, settings.beams + len(ends))
+        logprobs, ids = decoder.best(tokens, candidates)
         width = len(tokens) // len(active)
         rows, going = [], []
         for place, search in enumerate(active):
@@ -83,7 +108,7 @@ def beam_search(
                 rows += [own.start + parent for parent in parents]
                 going.append(search)
         if not going:
-            return [search.finished[0][1] for search in searches]
+            return [search.finished for search in searches]
         decoder.select(np.array(rows))
         active = going
         tokens = np.array([beam[-1:] for search in active for beam in search.running], np.int64)

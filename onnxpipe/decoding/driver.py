@@ -9,7 +9,12 @@ from onnxpipe.arrays import Array, Floats, Ints
 from onnxpipe.decoding.cache import CopiedCache, InPlaceCache, SourceCache, present_name
 from onnxpipe.errors import ModelError
 from onnxpipe.runtime.batches import Batch
-from onnxpipe.runtime.graph_cache import FEATURES_KEY, IN_PLACE_CACHE, SHARED_ENCODER_ROWS
+from onnxpipe.runtime.graph_cache import (
+    BANNED_LOGIT,
+    FEATURES_KEY,
+    IN_PLACE_CACHE,
+    SHARED_ENCODER_ROWS,
+)
 from onnxpipe.runtime.sessions import Session
 
 # A long prompt goes in by chunks, which bounds the attention scores and logits held at once.
@@ -51,7 +56,8 @@ class Decoder:
     """One run of a decoder over `rows` sequences of equal length.
 
     `source` is `encode`'s result, for a model with an encoder. `head_size` serves exports that
-    leave it open.
+    leave it open. A split export has an `opener`, which takes the first step and has no past.
+    `best` never offers a `banned` token. A built graph has that token in its own ranking's mask.
     """
 
     def __init__(
@@ -60,12 +66,16 @@ class Decoder:
         rows: int = 1,
         source: Mapping[str, Array] | None = None,
         head_size: int | None = None,
+        *,
+        opener: Session | None = None,
+        banned: int | None = None,
     ) -> None:
         self._session, self._length = session, 0
+        self._opener, self._banned = opener, banned
         features = session.metadata.get(FEATURES_KEY, "").split()
         empty = _empty_caches(session, rows, head_size)
         cross = {name: empty.pop(name) for name in list(empty) if ".encoder." in name}
-        # A merged export computes these in its first step, and returns dummies after that.
+        # An export computes these in its first step, and returns dummies or nothing after that.
         self._awaited = [name for name in cross if name not in (source or {})]
         self._source = SourceCache(
             cross | dict(source or {}), rows, shared=SHARED_ENCODER_ROWS in features
@@ -89,6 +99,8 @@ class Decoder:
             return self._checked(scores), ids
         logits = self.logits(tokens)
         count = min(count, logits.shape[1])
+        if self._banned is not None:
+            logits[:, self._banned] = BANNED_LOGIT
         if count == 1:
             ids = logits.argmax(1, keepdims=True)
         else:
@@ -132,7 +144,8 @@ class Decoder:
             **self._source.tensors,
             **self._copied.tensors,
         }
-        runner = self._in_place.reserve(past, total) if self._in_place else self._session
+        session = self._opener if self._opener and not past else self._session
+        runner = self._in_place.reserve(past, total) if self._in_place else session
         awaited = [present_name(name) for name in self._awaited]
         results = runner.run(offered, [*wanted, *self._copied.outputs, *awaited])
         self._copied.update(results)

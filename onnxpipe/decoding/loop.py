@@ -42,13 +42,3 @@ def steps(
             decoder.select(np.array(going))
             active = [active[place] for place in going]
         tokens = np.array([[chosen[place]] for place in going], np.int64)
-
-
-def greedy(
-    decoder: Decoder, prompts: Ints, limits: Sequence[int], ends: Collection[int]
-) -> list[list[int]]:
-    """Each row's new tokens, with the end token if it came."""
-    outputs: list[list[int]] = [[] for _ in prompts]
-    for row, token in steps(decoder, prompts, limits, ends):
-        outputs[row].append(token)
-    return outputs

@@ -9,6 +9,13 @@ import regex
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 _UNSPACED = regex.compile(rf"[{UNSPACED}]")
 _CLINGS = regex.compile(rf"[{UNSPACED}\u3001-\u303f\uff01-\uff60]")
+_OPENERS = r"[\p{Ps}\p{Pi}]{0,8}"
+# A pattern, in the `regex` module's second version. French sets a space before some marks.
+CHUNK = (
+    rf"{_OPENERS}[{UNSPACED}][[\p{{M}}\p{{P}}]--[\p{{Ps}}\p{{Pi}}]]*"
+    rf"|(?:« )?(?:(?!{_OPENERS}[{UNSPACED}])[\S\xa0])+(?: [?!:;»]+[.,]?(?!\S))*"
+)
+_CHUNK = regex.compile(CHUNK, regex.V1)
 
 
 def is_unspaced(char: str) -> bool:
@@ -33,3 +40,8 @@ def width(text: str) -> float:
         return len(text)
     shown = (char for char in text if not unicodedata.combining(char))
     return sum(42 / 16 if unicodedata.east_asian_width(char) in "WF" else 1 for char in shown)
+
+
+def chunks(text: str) -> list[tuple[int, int]]:
+    """The spans that a line may break between: words or ideographs, each with its marks."""
+    return [found.span() for found in _CHUNK.finditer(text)]

@@ -1,11 +1,11 @@
-"""Builds ONNX graphs from safetensors checkpoints. Imported only when one has to be built."""
+"""Builds ONNX graphs from checkpoints. Imported only when one has to be built."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from onnxpipe.errors import ModelError, OnnxpipeError, first_line
-from onnxpipe.graphs import bert, clip, lfm2, llama, m2m100, t5
+from onnxpipe.graphs import bert, clip, lfm2, llama, m2m100, marian, t5
 from onnxpipe.graphs.adapter import Adapted
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.graph import Build
@@ -20,6 +20,7 @@ ARCHITECTURES: dict[str, Callable[[Build, Checkpoint], None]] = {
     "clip": clip.build,
     "clip_text_model": clip.build,
     "m2m_100": m2m100.build,
+    "marian": marian.build,
     "t5": t5.build,
     "lfm2": lfm2.build,
     "llama": llama.build,

@@ -19,7 +19,7 @@ from onnxpipe.graphs.graph import Graph
 from onnxpipe.graphs.layers import BATCH, linears, token_ids
 from onnxpipe.graphs.matrices import Matrix
 from onnxpipe.graphs.rotary import Rotary
-from onnxpipe.runtime.graph_cache import IN_PLACE_CACHE, SHARED_ENCODER_ROWS
+from onnxpipe.runtime.graph_cache import BANNED_LOGIT, IN_PLACE_CACHE, SHARED_ENCODER_ROWS
 
 _SOURCES = "encoder_batch_size"
 _PARTS = ("key", "value")
@@ -139,13 +139,20 @@ class Decoder:
             terms.append(g.constant(g.weights[f"{name}.bias"]))
         return g.op("Sum", *terms)
 
-    def finish(self, states: str, head: Matrix) -> None:
-        """Logits for the last `num_logits_to_keep` positions (0 is all), and their best `top_k`."""
+    def finish(self, states: str, head: Matrix, bias: str = "", banned: int | None = None) -> None:
+        """Logits for the last `num_logits_to_keep` positions (0 is all), and their best `top_k`.
+
+        The `banned` token is left out of those, and of the probabilities' total.
+        """
         g = self._g
         start = g.reshape(g.op("Neg", g.input("num_logits_to_keep", np.int64, [])), 1)
         kept = g.op("Slice", states, start, g.ints([np.iinfo(np.int64).max]), g.ints([1]))
-        logits = g.cast(head.multiply(kept), np.float32)
-        g.output("logits", logits, np.float32, [BATCH, "kept", g.weights.config["vocab_size"]])
+        product, size = head.multiply(kept), g.weights.config["vocab_size"]
+        logits = g.cast(g.op("Add", product, bias) if bias else product, np.float32)
+        g.output("logits", logits, np.float32, [BATCH, "kept", size])
+        if banned is not None:
+            mask = BANNED_LOGIT * (np.arange(size) == banned)
+            logits = g.op("Add", logits, g.constant(mask, np.float32))
         count = g.input("top_k", np.int64, [1])
         scores, ids = g.multi("TopK", 2, g.op("LogSoftmax", logits, axis=-1), count)
         g.output("top_logprobs", scores, np.float32, [BATCH, "kept", "top_k"])

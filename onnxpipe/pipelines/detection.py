@@ -4,17 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 from onnxpipe.configs.presets import (
+    TASK_OF,
     Embedding,
     Family,
     Precision,
     Preset,
     Role,
     Task,
-    Translation,
     builtin_presets,
 )
 from onnxpipe.errors import ModelError
 from onnxpipe.formats.files import read_json
+from onnxpipe.pipelines.translation.recognition import m2m_family, translation_settings
 from onnxpipe.runtime.store import Store
 
 _FAMILIES: dict[str, Family] = {
@@ -25,11 +26,18 @@ _FAMILIES: dict[str, Family] = {
     "clip": "clip",
     "clip_text_model": "clip",
     "m2m_100": "small100",
+    "marian": "opus-mt",
     "t5": "t5",
     "lfm2": "chat",
     "llama": "chat",
 }
-_ON_ENCODERS = ("classifier", "encoder-tagger")
+# The families that share another's `model_type`.
+_RELATIVES: dict[Family, Family] = {
+    "classifier": "sentence",
+    "encoder-tagger": "sentence",
+    "m2m100": "small100",
+    "nllb": "small100",
+}
 # The file suffixes of transformers.js and Optimum.
 _SUFFIXES: dict[Precision, tuple[str, ...]] = {
     "fp32": ("",),
@@ -37,14 +45,18 @@ _SUFFIXES: dict[Precision, tuple[str, ...]] = {
     "int4": ("_q4",),
     "fp16": ("_fp16",),
 }
-_ENCODER_DECODER: dict[Role, str] = {"encoder": "encoder_model", "decoder": "decoder_model_merged"}
-_SMALL100_DEPTHS = (12, 3)
+_MERGED: dict[Role, str] = {"encoder": "encoder_model", "decoder": "decoder_model_merged"}
+_SPLIT: dict[Role, str] = {
+    "encoder": "encoder_model",
+    "decoder": "decoder_model",
+    "decoder_with_past": "decoder_with_past_model",
+}
 
 
 def _published_graphs(store: Store, family: Family) -> dict[Precision, dict[Role, str]]:
     layouts: list[dict[Role, str]] = [{"model": "model"}]
-    if family in ("small100", "t5"):
-        layouts = [_ENCODER_DECODER]
+    if TASK_OF[family] == "translate":
+        layouts = [_MERGED, _SPLIT]
     elif family == "clip":
         layouts.insert(0, {"model": "text_model"})
     for layout in layouts:
@@ -58,9 +70,11 @@ def _published_graphs(store: Store, family: Family) -> dict[Precision, dict[Role
                     graphs.setdefault(precision, files)
         if graphs:
             return graphs
+    if store.has_weights(pickled=True):
+        return {}
     raise ModelError(
-        f"{store} has neither model.safetensors nor an ONNX export under a known name. "
-        "Convert its weights to safetensors, or name its graphs in a preset file."
+        f"{store} has neither model.safetensors, pytorch_model.bin nor an ONNX export under a "
+        "known name. Convert its weights to safetensors, or name its graphs in a preset file."
     )
 
 
@@ -81,28 +95,12 @@ def _sentence_settings(store: Store, config: dict[str, Any]) -> Embedding:
     return Embedding("cls" if modes == {"cls"} else "mean", min(asked, limit))
 
 
-def _translation_settings(store: Store, family: Family, config: dict[str, Any]) -> Translation:
-    depths = (config.get("encoder_layers"), config.get("decoder_layers"))
-    if family == "small100" and depths != _SMALL100_DEPTHS:
-        raise ModelError(
-            f"{store} could be SMaLL-100, or M2M-100 or NLLB, which take other prompts and have no "
-            "preset. If it is SMaLL-100, name the preset small100 (a checkpoint) or small100-onnx "
-            "(an export), with the folder as its path."
-        )
-    if family == "t5" and "translation_en_to_de" not in (config.get("task_specific_params") or {}):
-        raise ModelError(
-            f"{store} is a T5 model that lists no translation prompts. If it takes T5's own, name "
-            "the preset t5-small with the folder as its path. Else give them in a preset file."
-        )
-    return builtin_presets()["small100" if family == "small100" else "t5-small"].translate
-
-
 def _classifies_tokens(config: dict[str, Any]) -> bool:
     return "ForTokenClassification" in str(config.get("architectures"))
 
 
 def detect_preset(store: Store, name: str, task: Task) -> Preset:
-    """A checkpoint is preferred to an export beside it, since built graphs are the tuned path."""
+    """Safetensors come before an export beside them, since built graphs are the tuned path."""
     if not store.has("config.json"):
         sherpa = builtin_presets()["ct-transformer"]
         if any(store.has(files["model"]) for files in sherpa.graphs.values()):
@@ -115,6 +113,8 @@ def detect_preset(store: Store, name: str, task: Task) -> Preset:
         )
     if family == "sentence" and task == "punctuate" and _classifies_tokens(config):
         family = "classifier"
+    if family == "small100":
+        family = m2m_family(store, name, config)
     graphs = {} if store.has_weights() else _published_graphs(store, family)
     preset = Preset(name, family, graphs=graphs)
     if family == "sentence":
@@ -123,14 +123,14 @@ def detect_preset(store: Store, name: str, task: Task) -> Preset:
         text = config.get("text_config") or config
         return replace(preset, embed=Embedding(max_tokens=text.get("max_position_embeddings", 77)))
     if preset.task == "translate":
-        return replace(preset, translate=_translation_settings(store, family, config))
+        return replace(preset, translate=translation_settings(store, preset, config))
     return preset
 
 
 def check_family(store: Store, preset: Preset, config: dict[str, Any]) -> None:
     """Refuses a checkpoint of one family under the preset of another."""
-    family = _FAMILIES.get(str(config.get("model_type")), preset.family)
-    if family != ("sentence" if preset.family in _ON_ENCODERS else preset.family):
+    family = _FAMILIES.get(str(config.get("model_type")))
+    if family and family != _RELATIVES.get(preset.family, preset.family):
         raise ModelError(
             f"{store} holds a {config['model_type']} model, which doesn't fit the preset "
             f"'{preset.name}'. Name the folder itself as the model, or use another preset."

@@ -116,6 +116,10 @@ class Model:
     def config(self) -> dict[str, Any]:
         return self.store.json("config.json")
 
+    def has_graph(self, role: Role) -> bool:
+        """Whether this is a published export with such a graph."""
+        return role in self.preset.graphs.get(self.precision, {})
+
     def open(self, *roles: Role) -> list[Session]:
         """Sessions on the first device that starts, building the graphs if they are new."""
         for device in self._devices[:-1]:

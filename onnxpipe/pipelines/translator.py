@@ -1,140 +1,157 @@
-"""Translation, sentence by sentence."""
+"""Translation of texts, documents and subtitles."""
 
-from collections.abc import Iterable
-from functools import partial
-from typing import overload
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
-import numpy as np
-
-from onnxpipe.decoding.beam import BeamSettings, beam_search
-from onnxpipe.decoding.driver import Decoder, encode
-from onnxpipe.decoding.loop import greedy
-from onnxpipe.errors import ModelError, check_count, notify
-from onnxpipe.pipelines.base import Pipeline, as_texts
+from onnxpipe.errors import InputError, check_count, suggestion
+from onnxpipe.formats.documents.readers import reader_for
+from onnxpipe.formats.transcripts.layout import LINE_LENGTH
+from onnxpipe.formats.transcripts.transcript import Transcript
+from onnxpipe.pipelines.base import Pipeline, as_list
 from onnxpipe.pipelines.loading import Model
-from onnxpipe.pipelines.sentences import replace_sentences, sentence_spans, separator
-from onnxpipe.pipelines.translation_prompts import Prompts, check_languages
-from onnxpipe.runtime.batches import Batch, Padding, Progress, map_batches, regroup
-from onnxpipe.runtime.windows import plan_windows
+from onnxpipe.pipelines.translation.documents import Document, TextDocument, TimedDocument
+from onnxpipe.pipelines.translation.jobs import Job
+from onnxpipe.pipelines.translation.model import MOST_BEAMS, SentenceModel
+from onnxpipe.pipelines.translation.sources import Sources
+from onnxpipe.pipelines.translation.terms import Glossary, Terms
+from onnxpipe.runtime.batches import Progress
+from onnxpipe.tokenizers.common import check_text
 
-# Source tokens in a batch, times the beams.
-BATCH_TOKENS = 4096
-MOST_BEAMS = 64
+Item = TypeVar("Item", str, Transcript)
 
 
-def output_limit(source_length: int, ceiling: int) -> int:
-    """How many tokens a translation may have. It depends on its own source alone."""
-    return min(3 * source_length + 10, ceiling)
+@dataclass(frozen=True)
+class Alternative:
+    """A translation. Its `score` is the mean log-probability of its tokens: 0 at best."""
+
+    text: str
+    score: float
+
+
+class TranslationOptions(TypedDict, total=False):
+    """What a call takes besides its text and its target.
+
+    source: The text's language. By default it is detected, where that matters.
+    beams: 1 is greedy decoding. The default is the model's own.
+    format: text, html, markdown or json.
+    lines: Takes each line of plain text by itself, so that line n of the result is line n's.
+    glossary: Terms with their translations, names to keep, or a CSV or TSV file of them.
+    bilingual: Keeps a transcript's own lines above their translation.
+    line_length: The width at which subtitles are wrapped.
+    progress: Called with the characters done and their total.
+    """
+
+    source: str | None
+    beams: int | None
+    format: str
+    lines: bool
+    glossary: Glossary | None
+    bilingual: bool
+    line_length: int
+    progress: Progress | None
+
+
+def _document(given: Any, options: TranslationOptions) -> Document:
+    reader = reader_for(options.get("format", "text"), lines=options.get("lines", False))
+    bilingual, line_length = (
+        options.get("bilingual", False),
+        options.get("line_length", LINE_LENGTH),
+    )
+    check_count("line_length", line_length, 10, 200)
+    if isinstance(given, Transcript) and given.format != "txt":
+        for segment in given.segments:
+            check_text(segment.text)
+        return TimedDocument(given, line_length, bilingual)
+    if bilingual:
+        raise InputError("Only subtitles and timed transcripts can be bilingual. Leave that out.")
+    return TextDocument(check_text(given.text if isinstance(given, Transcript) else given), reader)
+
+
+def _like(given: Any, result: Any) -> Any:
+    plain = isinstance(given, Transcript) and isinstance(result, str)
+    return Transcript.parse(result, format="txt") if plain else result
 
 
 class Translator(Pipeline):
-    """Translates text and keeps its lines and spacing. The default model is `small100`."""
+    """Translates the prose of a text, and keeps all else. The default model is `small100`."""
 
     def _load(self) -> None:
-        model = Model(self._request, "translate")
-        self._preset, self._prompts = model.preset, Prompts(model.preset, model.store)
-        config = model.config()
-        try:
-            self._pad, self._end = config["pad_token_id"], config["eos_token_id"]
-        except KeyError as error:
-            raise ModelError(f"config.json has no {error}. Use the model's own file.") from error
-        self._start = config.get("decoder_start_token_id") or (
-            self._pad if self._preset.family == "t5" else self._end
-        )
-        positions = config.get("max_position_embeddings") or self._preset.translate.max_tokens
-        self._ceiling = min(self._preset.translate.max_tokens, positions)
-        self._encoder, self._decoder = model.open("encoder", "decoder")
+        self._model = SentenceModel(Model(self._request, "translate"))
+
+    @overload
+    def __call__(self, text: Item, to: str, **options: Unpack[TranslationOptions]) -> Item: ...  # type: ignore[overload-overlap]
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
-        self,
-        text: str,
-        to: str,
-        *,
-        source: str | None = None,
-        beams: int | None = None,
-        progress: Progress | None = None,
-    ) -> str: ...
+        self, text: Iterable[Item], to: str, **options: Unpack[TranslationOptions]
+    ) -> list[Item]: ...
+
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, text: Item, to: Sequence[str], **options: Unpack[TranslationOptions]
+    ) -> dict[str, Item]: ...
 
     @overload
     def __call__(
-        self,
-        text: Iterable[str],
-        to: str,
-        *,
-        source: str | None = None,
-        beams: int | None = None,
-        progress: Progress | None = None,
-    ) -> list[str]: ...
+        self, text: Iterable[Item], to: Sequence[str], **options: Unpack[TranslationOptions]
+    ) -> dict[str, list[Item]]: ...
 
     def __call__(
-        self,
-        text: str | Iterable[str],
-        to: str,
-        *,
-        source: str | None = None,
-        beams: int | None = None,
-        progress: Progress | None = None,
-    ) -> str | list[str]:
-        """Translates a text, or each of several.
+        self, text: Any, to: str | Sequence[str], **options: Unpack[TranslationOptions]
+    ) -> Any:
+        """Translates a str or a `Transcript`, or each of several.
 
         Args:
-            text: Each line is translated by itself, sentence by sentence.
-            to: The target language's code, such as "de".
-            source: The text's language, which helps to find its sentences.
-            beams: 1 is greedy decoding. The default is the model's own.
-            progress: Called with the sentences done and their total.
+            text: What to translate.
+            to: A language's code, name or BCP 47 tag. Several give a dict, keyed as given.
+            options: See `TranslationOptions`.
         """
-        target, source = check_languages(self._preset, to, source)
-        settings = self._preset.translate
-        beams = settings.beams if beams is None else beams
+        alone = isinstance(text, str | Transcript)
+        items = [text] if alone else as_list(text)
+        several = isinstance(to, Iterable) and not isinstance(to, str | bytes)
+        results = {}
+        for name, found in self._run(items, list(to) if several else [to], 1, options).items():
+            best = [_like(item, own[0][0]) for item, own in zip(items, found, strict=True)]
+            results[name] = best[0] if alone else best
+        return results if several else results[to]
+
+    def alternatives(
+        self, text: str, to: str, count: int = 3, **options: Unpack[TranslationOptions]
+    ) -> list[Alternative]:
+        """Up to `count` different translations of one text, best first."""
+        check_count("count", count, 1, MOST_BEAMS)
+        ((versions,),) = self._run([check_text(text)], [to], count, options).values()
+        distinct = [Alternative(*version) for version in dict(versions[::-1]).items()]
+        return sorted(distinct, key=lambda alternative: -alternative.score)
+
+    def _run(
+        self, items: list[Any], targets: list[Any], count: int, options: TranslationOptions
+    ) -> dict[Any, list[list[tuple[Any, float]]]]:
+        """For each target and each item, its versions with their scores. All is checked first."""
+        known, languages = TranslationOptions.__annotations__, self._model.prompts.languages
+        for name in options.keys() - known:
+            raise InputError(f"Unknown option '{name}'.{suggestion(name, known)}")
+        beams = self._model.beams if options.get("beams") is None else options["beams"]
         check_count("beams", beams, 1, MOST_BEAMS)
-        search = BeamSettings(beams, settings.length_penalty, settings.early_stopping)
+        if not targets:
+            raise InputError("There is no language to translate to. Name one.")
+        codes = [languages.target(name) for name in targets]
+        sources = Sources(self._model, languages.source(options.get("source")))
+        glossary = options.get("glossary")
+        glossary = list(glossary) if isinstance(glossary, Iterator) else glossary
+        terms = {code: Terms(glossary, languages.targets.language(code)) for code in codes}
+        documents = [_document(item, options) for item in items]
+        size = sum(document.size for document in documents)
+        progress = options.get("progress") or (lambda *_: None)
 
-        texts = as_texts(text)
-        spans = [sentence_spans(each, source) for each in texts]
-        found = (each[a:b] for each, own in zip(texts, spans, strict=True) for a, b in own)
-        done = self._translate(list(dict.fromkeys(found)), target, search, progress)
-        results = [
-            replace_sentences(*pair, done, target) for pair in zip(texts, spans, strict=True)
-        ]
-        return results[0] if isinstance(text, str) else results
-
-    def _translate(
-        self, sentences: list[str], target: str, search: BeamSettings, progress: Progress | None
-    ) -> dict[str, str]:
-        parts = [self._parts(sentence) for sentence in sentences]
-        opening = self._prompts.opening(target)
-        rows = [[*opening, *ids, self._end] for own in parts for ids in own]
-        run, budget = partial(self._decode, search), BATCH_TOKENS // search.beams
-        outputs = map_batches(run, rows, budget, Padding(self._pad), progress)
         done = {}
-        for sentence, own in zip(sentences, regroup(outputs, map(len, parts)), strict=True):
-            done[sentence] = (
-                separator(target).join(map(self._prompts.tokenizer.decode, own)).strip()
-            )
-            if not done[sentence]:
-                done[sentence] = sentence
-                notify(f"The model gave nothing for {sentence[:60]!r}, so it was left as it is.")
-            elif any(ids[-1] != self._end for ids in own):
-                notify(f"The translation of {sentence[:60]!r} ran to its length limit. Check it.")
-        return done
+        for place, (code, own) in enumerate(terms.items()):
 
-    def _parts(self, sentence: str) -> list[list[int]]:
-        """A sentence's ids, split between words if its translation might not fit the model."""
-        tokenizer = self._prompts.tokenizer
-        ids = tokenizer.encode(sentence)
-        windows = plan_windows(
-            len(ids),
-            max(1, self._ceiling // 2),
-            may_start=lambda place: tokenizer.piece(ids[place]).startswith("▁"),
-        )
-        return [ids[window.seen] for window in windows]
+            def advance(characters: int, before: int = place * size) -> None:
+                progress(before + min(characters, size), size * len(terms))
 
-    def _decode(self, search: BeamSettings, batch: Batch) -> list[list[int]]:
-        decoder = Decoder(self._decoder, len(batch.ids), encode(self._encoder, batch))
-        starts = np.full((len(batch.ids), 1), self._start, np.int64)
-        limits = [output_limit(length, self._ceiling) for length in batch.lengths.tolist()]
-        if search.beams == 1:
-            return greedy(decoder, starts, limits, {self._end})
-        return beam_search(decoder, starts, limits, {self._end}, search)
+            job = Job(self._model, sources, code, own, max(beams or 1, count), count, advance)
+            done[code] = job.run(documents)
+            advance(size)
+        return {name: done[code] for name, code in zip(targets, codes, strict=True)}

@@ -65,7 +65,9 @@ class Batch:
         return Padding(pad).apply([[*opening, *ids[:length], *closing] for ids, length in rows])
 
 
-def plan_batches(lengths: Sequence[int], budget: int, padding: Padding) -> Iterator[list[int]]:
+def plan_batches(
+    lengths: Sequence[int], budget: int, padding: Padding, most_rows: int | None = None
+) -> Iterator[list[int]]:
     """Row numbers for each batch, longest rows first, at most `budget` tokens with the padding.
 
     A row that exceeds the budget by itself is a batch of its own.
@@ -74,6 +76,7 @@ def plan_batches(lengths: Sequence[int], budget: int, padding: Padding) -> Itera
     start = 0
     while start < len(order):
         count = max(1, budget // max(1, padding.width(lengths[order[start]])))
+        count = min(count, most_rows or count)
         yield order[start : start + count]
         start += count
 
@@ -84,10 +87,11 @@ def map_batches(
     budget: int,
     padding: Padding,
     progress: Progress | None = None,
+    most_rows: int | None = None,
 ) -> list[T]:
     """`run`'s result for each row, in the order of `rows`."""
     results: dict[int, T] = {}
-    for chosen in plan_batches([len(row) for row in rows], budget, padding):
+    for chosen in plan_batches([len(row) for row in rows], budget, padding, most_rows):
         results.update(zip(chosen, run(padding.apply([rows[i] for i in chosen])), strict=True))
         if progress:
             progress(len(results), len(rows))

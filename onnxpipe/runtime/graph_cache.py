@@ -21,6 +21,7 @@ _MANIFEST = "sizes.json"
 FEATURES_KEY = "onnxpipe.features"
 IN_PLACE_CACHE = "in_place_cache"
 SHARED_ENCODER_ROWS = "shared_encoder_rows"
+BANNED_LOGIT = -1e9
 
 
 @dataclass(frozen=True)

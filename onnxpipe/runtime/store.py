@@ -12,7 +12,8 @@ from onnxpipe.errors import DownloadError, MissingFileError, StorageError, first
 from onnxpipe.formats.files import malformed, read_json, write_atomically
 from onnxpipe.runtime.graph_cache import cache_home
 
-_WEIGHTS, _SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
+_SAFETENSORS = ("model.safetensors", "model.safetensors.index.json")
+_PICKLED = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 
 
 class Store(ABC):
@@ -52,17 +53,18 @@ class Store(ABC):
             self.fetch(part)
         return path
 
-    def has_weights(self) -> bool:
-        return self.has(_WEIGHTS) or self.has(_SHARD_INDEX)
+    def has_weights(self, *, pickled: bool = False) -> bool:
+        return any(map(self.has, _PICKLED if pickled else _SAFETENSORS))
 
     def weights(self) -> list[Path]:
-        """A checkpoint's safetensors file, or its shards."""
-        if self.has(_WEIGHTS) or not self.has(_SHARD_INDEX):
-            return [self.fetch(_WEIGHTS)]
-        places = self.json(_SHARD_INDEX).get("weight_map")
+        """A checkpoint's file, or its shards. PyTorch's own format is the second choice."""
+        first = next(filter(self.has, _SAFETENSORS + _PICKLED), _SAFETENSORS[0])
+        if not first.endswith(".json"):
+            return [self.fetch(first)]
+        places = self.json(first).get("weight_map")
         shards = sorted({str(name) for name in places.values()}) if isinstance(places, dict) else []
         if not shards or any(Path(name).name != name for name in shards):
-            raise malformed(self.fetch(_SHARD_INDEX), "'weight_map' should name files beside it")
+            raise malformed(self.fetch(first), "'weight_map' should name files beside it")
         return [self.fetch(name) for name in shards]
 
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Protocol, Self
-
-import sentencepiece
+from typing import Self
 
 from onnxpipe.errors import InputError, suggestion
-from onnxpipe.formats.files import malformed, read_bytes, read_json
-from onnxpipe.tokenizers.common import FilePath, Layouts, check_text, locate, read_vocabulary
-from onnxpipe.tokenizers.subword import SubwordTokenizer
+from onnxpipe.formats.files import malformed, read_json
+from onnxpipe.tokenizers.common import FilePath, Layouts, check_text, locate
+from onnxpipe.tokenizers.pieces import SPECIALS, Pieces, join_pieces, load_pieces
 
 # In id order. The first one's id follows the vocabulary's last.
 LANGUAGES = tuple(
@@ -20,39 +18,6 @@ LANGUAGES = tuple(
     wo xh yi yo zh zu
     """.split()  # noqa: SIM905
 )
-_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
-
-
-class _Pieces(Protocol):
-    size: int
-
-    def encode(self, text: str) -> list[int]: ...
-    def id_of(self, token: str) -> int | None: ...
-    def piece(self, index: int) -> str: ...
-
-
-class _SentencePieces:
-    """SentencePiece splits the text, but its ids aren't the model's: those are in vocab.json."""
-
-    def __init__(self, model: Path, vocabulary: Path) -> None:
-        self._ids = read_vocabulary(vocabulary)
-        self._pieces = {index: p for p, index in self._ids.items() if p not in _SPECIALS}
-        self.size = len(self._ids)
-        self._splitter = sentencepiece.SentencePieceProcessor()
-        try:
-            self._splitter.LoadFromSerializedProto(read_bytes(model))
-        except RuntimeError as error:
-            raise malformed(model, "it isn't a SentencePiece model") from error
-
-    def encode(self, text: str) -> list[int]:
-        unknown = self._ids["<unk>"]
-        return [self._ids.get(piece, unknown) for piece in self._splitter.EncodeAsPieces(text)]
-
-    def id_of(self, token: str) -> int | None:
-        return self._ids.get(token)
-
-    def piece(self, index: int) -> str:
-        return self._pieces.get(index, "")
 
 
 class Small100Tokenizer:
@@ -61,13 +26,13 @@ class Small100Tokenizer:
     LAYOUTS: Layouts = (("sentencepiece.bpe.model", "vocab.json"), ("tokenizer.json",))
     EXTRAS = ("lang_tokens.json",)
 
-    def __init__(self, pieces: _Pieces, languages: Mapping[str, int], origin: Path) -> None:
+    def __init__(self, pieces: Pieces, languages: Mapping[str, int], origin: Path) -> None:
         """Use `load`."""
         self._pieces, self._languages = pieces, dict(languages)
         self._language_ids = frozenset(languages.values())
-        ids = [index for index in map(pieces.id_of, _SPECIALS) if index is not None]
-        if len(ids) < len(_SPECIALS):
-            raise malformed(origin, f"it should have the tokens {' '.join(_SPECIALS)}")
+        ids = [index for index in map(pieces.id_of, SPECIALS) if index is not None]
+        if len(ids) < len(SPECIALS):
+            raise malformed(origin, f"it should have the tokens {' '.join(SPECIALS)}")
         self.bos_id, self.pad_id, self.eos_id, self.unknown_id = ids
         self.vocab_size = max(pieces.size, max(self._language_ids) + 1)
 
@@ -75,11 +40,7 @@ class Small100Tokenizer:
     def load(cls, file_or_folder: FilePath) -> Self:
         """Reads `sentencepiece.bpe.model` with `vocab.json`, or else `tokenizer.json`."""
         paths = locate(file_or_folder, cls.LAYOUTS)
-        pieces: _Pieces
-        if len(paths) == 2:
-            pieces = _SentencePieces(*paths)
-        else:
-            pieces = SubwordTokenizer(read_json(paths[0]), paths[0], _SPECIALS)
+        pieces = load_pieces(paths)
         if (listing := paths[0].with_name(cls.EXTRAS[0])).is_file():
             languages = read_json(listing).get("lang_to_id")
             if not isinstance(languages, dict) or {*map(type, languages.values())} != {int}:
@@ -112,10 +73,14 @@ class Small100Tokenizer:
         opening = [] if language is None else [self.language_id(language)]
         return [*opening, *ids, self.eos_id] if special else [*opening, *ids]
 
+    def spell(self, text: str) -> list[int]:
+        """As `encode`, but a piece that the model lacks is split into ones that it has."""
+        return self._pieces.spell(check_text(text))
+
     def piece(self, index: int) -> str:
         """An id's token, or nothing if it is special, a language or unused."""
         return "" if index in self._language_ids else self._pieces.piece(index)
 
     def decode(self, ids: Iterable[int]) -> str:
         """Skips special and language tokens."""
-        return "".join(self.piece(int(index)) for index in ids).replace("▁", " ").strip(" ")
+        return join_pieces(self.piece(int(index)) for index in ids)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from onnxpipe.errors import InputError
 from onnxpipe.formats.transcripts.clock import read_time, write_time
 from onnxpipe.formats.transcripts.markup import ASS, Line
-from onnxpipe.formats.transcripts.parsed import Parsed, at_line, line_slot
+from onnxpipe.formats.transcripts.parsed import LineSlot, Parsed, at_line
 from onnxpipe.formats.transcripts.segments import Segment
 
 _FIELDS = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
@@ -49,7 +49,7 @@ def _dialogue(parsed: Parsed, line: str, names: list[str]) -> None:
     shown: list[Line] = []
     for place, raw in enumerate(_BREAK.split(event["text"])):
         part = Line(raw, ASS)
-        slot = line_slot(part, len(parsed.segments), len(shown)) if part.text else raw
+        slot = LineSlot(part, len(parsed.segments), len(shown)) if part.text else raw
         parsed.pieces += [r"\N" if place else "", slot]
         shown += [part] if part.text else []
     if shown:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from onnxpipe.errors import InputError
+from onnxpipe.errors import BrokenLineError, InputError
 from onnxpipe.formats.transcripts.clock import read_time, write_time
 from onnxpipe.formats.transcripts.markup import SRT, VTT, Dialect, Line
-from onnxpipe.formats.transcripts.parsed import BrokenLineError, Parsed, at_line, line_slot
+from onnxpipe.formats.transcripts.parsed import LineSlot, Parsed, at_line
 from onnxpipe.formats.transcripts.rolling import carried_lines
 from onnxpipe.formats.transcripts.segments import Segment, Word, check_times
 
@@ -142,7 +142,7 @@ def _read(text: str, dialect: Dialect) -> Parsed:
         parsed.pieces.append(f"{cue.name}\n{cue.timing}\n".lstrip("\n"))
         remaining = iter(places)
         for line in cue.lines:
-            parsed.pieces += [line_slot(line, *next(remaining)) if line.text else line.raw, "\n"]
+            parsed.pieces += [LineSlot(line, *next(remaining)) if line.text else line.raw, "\n"]
         parsed.pieces += ["\n", *(f"{note}\n\n" for note in cue.notes)]
     return parsed
 

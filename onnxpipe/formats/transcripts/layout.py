@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
+from onnxpipe.formats.breaks import CLAUSE, SENTENCE, break_cost
 from onnxpipe.formats.scripts import width
-from onnxpipe.formats.transcripts.breaks import CLAUSE, SENTENCE, break_cost
 from onnxpipe.formats.transcripts.segments import Segment
 from onnxpipe.formats.transcripts.tokens import Token, timed_tokens
 

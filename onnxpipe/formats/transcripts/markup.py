@@ -22,6 +22,7 @@ class Dialect:
     unescape: Callable[[str], str]
     escapes: dict[int, str]
     emphasis: tuple[str, str]  # How italic, bold and underline begin and end.
+    line_break: str = "\n"
 
     def escape(self, text: str) -> str:
         return text.translate(self.escapes)
@@ -46,6 +47,7 @@ ASS = Dialect(
     # A word joiner keeps the backslash of `C:\new` from being read as a line break.
     str.maketrans({"{": r"\{", "}": r"\}", "\\": "\\\u2060"}),
     ("{{\\{}1}}", "{{\\{}0}}"),
+    r"\N",
 )
 
 
@@ -67,7 +69,7 @@ class Line:
     dialect: Dialect
 
     @cached_property
-    def _cells(self) -> list[tuple[str, str]]:
+    def cells(self) -> list[tuple[str, str]]:
         """The line as pairs of what is written and the character that it shows, if any."""
         cells: list[tuple[str, str]] = []
         cursor = 0
@@ -81,13 +83,13 @@ class Line:
 
     @cached_property
     def text(self) -> str:
-        return "".join(shown for _, shown in self._cells).strip()
+        return "".join(shown for _, shown in self.cells).strip()
 
     def rewritten(self, text: str) -> str:
         """The raw line with `text` in place of its own. A new mark clings to the word before it."""
         if text == self.text:
             return self.raw
-        return self._written(text, self.dialect, [raw for raw, _ in self._cells])
+        return self._written(text, self.dialect, [raw for raw, _ in self.cells])
 
     def converted(self, text: str, dialect: Dialect) -> str:
         """As `rewritten`, in another format. Of the tags, italic, bold and underline carry over."""
@@ -97,12 +99,12 @@ class Line:
                 ends = bool(slash) or switch == "0"
                 yield dialect.emphasis[ends].format((html_style or ass_style).lower())
 
-        cells = [dialect.escape(shown) or "".join(tags(raw)) for raw, shown in self._cells]
+        cells = [dialect.escape(shown) or "".join(tags(raw)) for raw, shown in self.cells]
         return self._written(text, dialect, cells).strip()
 
     def _written(self, text: str, dialect: Dialect, cells: list[str]) -> str:
-        places = [place for place, (_, shown) in enumerate(self._cells) if shown]
-        while self._cells[places[0]][1].isspace():
+        places = [place for place, (_, shown) in enumerate(self.cells) if shown]
+        while self.cells[places[0]][1].isspace():
             del places[0]
         for start, stop, new in _differences(self.text, text):
             for place in places[start:stop]:

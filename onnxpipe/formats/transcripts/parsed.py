@@ -4,19 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from onnxpipe.errors import InputError
+from onnxpipe.errors import BrokenLineError, InputError
 from onnxpipe.formats.transcripts.markup import Line
 from onnxpipe.formats.transcripts.segments import Segment
 
 # A part of the file that depends on the segments' text.
 Slot = Callable[[Sequence[Segment]], str]
-
-
-class BrokenLineError(InputError):
-    """The reader that knows the file's name puts that in front."""
-
-    def __init__(self, number: int, problem: str) -> None:
-        super().__init__(f"line {number}: {problem}")
 
 
 @contextmanager
@@ -28,6 +21,18 @@ def at_line(number: int | Callable[[], int]) -> Iterator[None]:
         raise
     except InputError as error:
         raise BrokenLineError(number() if callable(number) else number, str(error)) from error
+
+
+@dataclass(frozen=True)
+class LineSlot:
+    """The place of one of a cue's lines."""
+
+    line: Line
+    segment: int
+    row: int
+
+    def __call__(self, segments: Sequence[Segment]) -> str:
+        return self.line.rewritten(segments[self.segment].text.split("\n")[self.row])
 
 
 @dataclass
@@ -50,6 +55,16 @@ class Parsed:
 
         return list(map(shape, segments)) == list(map(shape, self.segments))
 
-
-def line_slot(line: Line, segment: int, row: int) -> Slot:
-    return lambda segments: line.rewritten(segments[segment].text.split("\n")[row])
+    def with_lines(self, lines: Sequence[Sequence[str]], line_break: str) -> str:
+        """The file with other raw `lines` in each cue. Their number may differ, but not be 0."""
+        parts: list[str] = []
+        for piece in self.pieces:
+            if not isinstance(piece, LineSlot):
+                parts.append(piece if isinstance(piece, str) else piece(self.segments))
+                continue
+            last = piece.row == len(self.lines[piece.segment]) - 1
+            if own := lines[piece.segment][piece.row : None if last else piece.row + 1]:
+                parts.append(line_break.join(own))
+            else:
+                parts[-1] = parts[-1].removesuffix(line_break)
+        return "".join(parts)

@@ -7,8 +7,8 @@ from itertools import accumulate
 from typing import Any
 
 from onnxpipe.errors import InputError
+from onnxpipe.formats.json_text import Object, Text, line_of, literal, parse
 from onnxpipe.formats.scripts import join_words
-from onnxpipe.formats.transcripts.json_text import Object, Text, line_of, literal, parse
 from onnxpipe.formats.transcripts.parsed import Parsed, Slot, at_line
 from onnxpipe.formats.transcripts.segments import Segment, Word, check_times, count_letters
 

@@ -71,6 +71,16 @@ class Segment:
         return self.start, self.end
 
 
+def unrelated(before: Segment, after: Segment, longest_pause: float) -> bool:
+    """Whether no sentence can run from one segment into the next."""
+    if before.speaker != after.speaker:
+        return True
+    if before.start is None or before.end is None or after.start is None:
+        return False
+    together = after.start <= before.start < before.end and not before.words
+    return together or after.start - before.end >= longest_pause
+
+
 def count_letters(text: str) -> int:
     return len(_LETTER.findall(text))
 

@@ -7,15 +7,12 @@ from itertools import accumulate, groupby
 
 import regex
 
-from onnxpipe.formats.scripts import UNSPACED, space_between
+from onnxpipe.formats.scripts import CHUNK, space_between
 from onnxpipe.formats.transcripts.segments import Segment, Word, locate_words
 
-_OPENERS = r"[\p{Ps}\p{Pi}]*"
+TURN = r"(?:[-–—]|>>|\p{Lu}{2,}:)"  # How a line says that someone else speaks.
 _TOKEN = regex.compile(
-    r"(?<turn>(?<=^|\n)(?:[-–—]|>>|\p{Lu}{2,}:)\s+)?"
-    rf"(?:\[[^\[\]\n]{{1,30}}\]\p{{P}}*|{_OPENERS}[{UNSPACED}][[\p{{M}}\p{{P}}]--[\p{{Ps}}\p{{Pi}}]]*"
-    rf"|(?:(?!{_OPENERS}[{UNSPACED}])[\S\xa0])+(?: [?!:;»]+(?!\S))?)",
-    regex.V1,
+    rf"(?<turn>(?<=^|\n){TURN}\s+)?(?:\[[^\[\]\n]{{1,30}}\]\p{{P}}*|{CHUNK})", regex.V1
 )
 # What a recogniser writes for silence or for a word that it missed.
 _TAG = regex.compile(r"<[^<>\s]+>(\p{P}*)")

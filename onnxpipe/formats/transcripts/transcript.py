@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
-from onnxpipe.errors import InputError, check_count, notify
+from onnxpipe.errors import BrokenLineError, InputError, check_count, notify
 from onnxpipe.formats.files import write_atomically
 from onnxpipe.formats.text import LINE_END, read_text
 from onnxpipe.formats.transcripts import ass, ctm, cues, layout, markup, plain, recognisers
-from onnxpipe.formats.transcripts.parsed import BrokenLineError, Parsed
+from onnxpipe.formats.transcripts.parsed import Parsed
 from onnxpipe.formats.transcripts.segments import Segment, by_track
 from onnxpipe.formats.transcripts.sniffing import FORMATS, format_of_name, sniff
 
@@ -23,7 +23,7 @@ _READERS: dict[str, Callable[[str], Parsed]] = {
     "ctm": ctm.read,
 }
 _WRITERS = {"txt": plain.write, "json": recognisers.write, "ctm": ctm.write}
-_SUBTITLES = {
+SUBTITLES = {
     "srt": (cues.write_srt, markup.SRT),
     "vtt": (cues.write_vtt, markup.VTT),
     "ass": (ass.write, markup.ASS),
@@ -102,17 +102,14 @@ class Transcript:
             raise InputError(f"max_seconds must be a number of at least 1, not {max_seconds!r}.")
         tracks = self.tracks().values()
         laid = [cue for t in tracks for cue in layout.lay_out(t.segments, line_length, max_seconds)]
-        return Transcript(laid, format=self.format if self.format in _SUBTITLES else "srt")
+        return Transcript(laid, format=self.format if self.format in SUBTITLES else "srt")
 
     def render(self, format: str | None = None) -> str:
         """A file's content in `format`: txt, srt, vtt, ass, json or ctm. By default its own."""
         kind = check_format(format or self.format or "json")
-        parsed = None
         # The file is read again only for its own format, or for the styling of its cues.
-        reused = kind == self.format or (kind in _SUBTITLES and self.format in _SUBTITLES)
-        if reused and self.format and self._original is not None:
-            parsed = _READERS[self.format](self._original)
-            parsed = parsed if parsed.fits(self.segments) else None
+        reused = kind == self.format or (kind in SUBTITLES and self.format in SUBTITLES)
+        parsed = parsed_again(self) if reused else None
         if parsed and kind == self.format:
             return parsed.render(self.segments)
         if kind in _WRITERS:
@@ -122,16 +119,16 @@ class Transcript:
                 "Subtitles hold one recording and channel, and this has several. "
                 "Write to a file, and each gets its own."
             )
-        if self.format not in _SUBTITLES and any(segment.words for segment in self.segments):
+        if self.format not in SUBTITLES and any(segment.words for segment in self.segments):
             return self.resegment().render(kind)
-        write, dialect = _SUBTITLES[kind]
+        write, dialect = SUBTITLES[kind]
         entries = []
         for index, segment in enumerate(self.segments):
             if parsed:
                 pairs = zip(parsed.lines[index], segment.text.split("\n"), strict=True)
                 lines = [line.converted(text, dialect) for line, text in pairs]
             else:
-                lines = layout.lines_of(segment, wrap=self.format not in _SUBTITLES)
+                lines = layout.lines_of(segment, wrap=self.format not in SUBTITLES)
                 lines = list(map(dialect.escape, lines))
             entries += [(segment, lines)] if lines else []
         return write(entries)
@@ -147,11 +144,19 @@ class Transcript:
         return list(files)
 
 
+def parsed_again(transcript: Transcript) -> Parsed | None:
+    """The file that a transcript was read from, unless more than its text has changed since."""
+    if not transcript.format or transcript._original is None:
+        return None
+    parsed = _READERS[transcript.format](transcript._original)
+    return parsed if parsed.fits(transcript.segments) else None
+
+
 def plan_files(transcript: Transcript, path: Path, format: str | None) -> dict[Path, bytes]:
     """What `Transcript.write` would write."""
     kind = check_format(format or format_of_name(path) or transcript.format or "json")
     parts = {path: transcript}
-    if kind in _SUBTITLES and len(tracks := transcript.tracks()) > 1:
+    if kind in SUBTITLES and len(tracks := transcript.tracks()) > 1:
         labels = [re.sub(r"\W+", "-", track or "")[:100] for track in tracks]
         if len({label.lower() for label in labels}) < len(labels):
             labels = [f"{number}-{label}" for number, label in enumerate(labels, 1)]

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from onnxpipe.configs.presets import DEFAULT_PRESETS
 from onnxpipe.errors import DownloadError, notify
+from onnxpipe.pipelines.identification import foreign_language, mostly_latin
 from onnxpipe.pipelines.loading import Model, Request
 from onnxpipe.pipelines.punctuation.classifier import Classifier
 from onnxpipe.pipelines.punctuation.ct_transformer import CtTransformer
 from onnxpipe.pipelines.punctuation.labeller import Labeller
-from onnxpipe.pipelines.punctuation.languages import foreign_language, has_chinese, mostly_latin
+from onnxpipe.pipelines.punctuation.languages import has_chinese
 from onnxpipe.pipelines.punctuation.tagger import EncoderTagger, Tagger
 
 _ENGLISH, _BUNDLED, _CHINESE = DEFAULT_PRESETS["punctuate"], "punct-en-tiny", "ct-transformer"

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 
 from onnxpipe.arrays import Array
-from onnxpipe.formats.transcripts.segments import Segment, locate_words
+from onnxpipe.formats.transcripts.segments import Segment, locate_words, unrelated
 from onnxpipe.pipelines.punctuation.labels import SENTENCE_ENDS, Mark
 from onnxpipe.pipelines.punctuation.words import MASK, Word
 from onnxpipe.pipelines.punctuation.writing import Edit, apply_edits
@@ -25,15 +25,6 @@ _LONGEST_PAUSE = 10.0  # No sentence crosses one.
 _SOUND = regex.compile(r"\([^()]{0,120}\)|\[[^\[\]]{0,120}\]|（[^（）]{0,60}）|【[^【】]{0,60}】")
 
 
-def _unrelated(before: Segment, after: Segment) -> bool:
-    if before.speaker != after.speaker:
-        return True
-    if before.start is None or before.end is None or after.start is None:
-        return False
-    together = after.start <= before.start < before.end and not before.words
-    return together or after.start - before.end >= _LONGEST_PAUSE
-
-
 class Script:
     """One track's segments as one text, in which a sentence may run from cue to cue."""
 
@@ -46,7 +37,8 @@ class Script:
             text = segment.text
             if segment.start is not None:
                 text = _SOUND.sub(lambda label: MASK * len(label[0]), text)
-            parts.append(text + ("\n\n" if after and _unrelated(segment, after) else "\n"))
+            apart = after and unrelated(segment, after, _LONGEST_PAUSE)
+            parts.append(text + ("\n\n" if apart else "\n"))
             length += len(parts[-1])
         self.text = "".join(parts)
 

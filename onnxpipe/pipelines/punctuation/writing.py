@@ -6,6 +6,7 @@ from typing import NamedTuple
 import regex
 
 from onnxpipe.formats.scripts import is_unspaced
+from onnxpipe.pipelines.identification import COMMON_ENGLISH
 from onnxpipe.pipelines.punctuation.labels import (
     ASCII_MARKS,
     SENTENCE_ENDS,
@@ -14,7 +15,6 @@ from onnxpipe.pipelines.punctuation.labels import (
     Label,
     Mark,
 )
-from onnxpipe.pipelines.punctuation.languages import COMMON_ENGLISH
 from onnxpipe.pipelines.punctuation.words import Word
 
 _SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}")

@@ -1,4 +1,4 @@
-"""How much a subtitle's reader minds a break between two words."""
+"""How much a reader minds a break between two words."""
 
 import regex
 
@@ -34,6 +34,15 @@ _NUMBERS = _set(
     " sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
     " hundred thousand million billion point percent dollars cents dot"
 )
+
+
+def leans(word: str) -> bool:
+    """Whether an English word needs one after it, as `the` and `Mr.` do."""
+    return word in _LEANING or word.lower().rstrip(".") in _TITLES
+
+
+def ends_sentence(text: str) -> bool:
+    return bool(_ENDS_SENTENCE.search(text[-10:]))
 
 
 def _numeric(word: str) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from onnxpipe.formats.transcripts.parsed import BrokenLineError
+from onnxpipe.errors import BrokenLineError
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _SPACE = re.compile(r"\s*")

@@ -1,0 +1,194 @@
+"""The inside of a Markdown paragraph, heading or table cell."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import regex
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.common.utils import unescapeAll
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+from onnxpipe.formats.documents import pages
+from onnxpipe.formats.documents.prose import (
+    Markup,
+    Passage,
+    Prose,
+    Role,
+    has_role,
+    merged,
+    without_empty_lines,
+)
+from onnxpipe.formats.documents.spans import raw_length, span_at
+
+Rule = Callable[[StateInline, bool], bool]
+
+# Task boxes, alerts, footnotes and admonitions, which are no part of CommonMark.
+_EXTENSION = regex.compile(
+    r"\A\[[ xX]\] |(?<![^\n])(?:\[![A-Za-z]+\]|\[\^[\w-]+\]:|(?:!!!|\?\?\?\+?|:::+) ?[a-z]*)"
+)
+_PLAIN = regex.compile(r"[A-Za-z0-9]+|[^\x00-\x7f]| +")
+_LINE_END = regex.compile(r"((?:(?<!\\)\\|(?<![ \t])[ \t]*+)?(?:\r\n?|\n)[ \t>]*)")
+_ESCAPED = regex.compile(r"\\([*_\[\]<>`#~{}$])")
+_ALWAYS = r"\\(?![\p{L}\p{N} ])|&(?=#?\w+;)"
+_ALL = r"[`*_\[\]<~]|!$|^\("
+_BLOCK_START = regex.compile(
+    r"^ *(?:\d{1,9}\K(?=[.)](?: |$))|\K(?=(?:#{1,6}|[-+*])(?: |$)|>|~~~|```|[-=_*:| ]+$)(?! |$))"
+)
+_EMPHASIS = ("em", "strong", "s")
+
+
+def _spans(state: StateInline, silent: bool) -> bool:
+    """Takes a protected span whole, or else no more than a word, so that none is passed over."""
+    start, parts = state.pos, Prose()
+    if found := _EXTENSION.match(state.src, start, state.posMax):
+        parts = [Markup(found[0], Role.STOP)]
+    elif not (silent and state.src[start] == "["):
+        parts = span_at(state.src, start, state.posMax)
+    if parts:
+        state.pos = min(start + raw_length(parts), state.posMax)
+        if not silent and state.pos == start + raw_length(parts):
+            state.push("spans", "", 0).meta = {"start": start, "parts": parts}
+    elif found := _PLAIN.match(state.src, start, state.posMax):
+        state.pos = found.end()
+        if not silent:  # Any text keeps the marks on its two sides apart.
+            state.pending = found[0]
+    return state.pos > start
+
+
+def _placing(rule: Rule) -> Rule:
+    """Has a rule note where its tokens stand, which the parser doesn't."""
+
+    def run(state: StateInline, silent: bool) -> bool:
+        start, count = state.pos, len(state.tokens) + bool(state.pending)
+        if not rule(state, silent):
+            return False
+        made = state.tokens[count:]
+        if made and made[0].type == "link_open":
+            label_end = state.md.helpers.parseLinkLabel(state, start, True)
+            made[0].meta = {"start": start, "stop": start + 1}
+            made[-1].meta = {"start": label_end, "stop": state.pos, "label": start}
+        elif made and made[0].type == "image":
+            made[0].meta = {"start": start, "stop": state.pos}
+        else:
+            for token in made:
+                token.meta = {"start": start, "stop": (start := start + len(token.content))}
+        return True
+
+    return run
+
+
+def _parser(*, placing: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark").enable("strikethrough")
+    if placing:
+        parser.inline.ruler.at("text", _spans)
+        parser.inline.ruler.at("emphasis", _placing(rules_inline.emphasis.tokenize))
+        parser.inline.ruler.at("strikethrough", _placing(rules_inline.strikethrough.tokenize))
+        parser.inline.ruler.at("link", _placing(rules_inline.link))
+        parser.inline.ruler.at("image", _placing(rules_inline.image))
+    return parser
+
+
+_PLACING, _STANDARD = _parser(placing=True), _parser(placing=False)
+
+
+class Inline:
+    """`lines` are the spans of `text` that hold the content, and `tag` is the block's in HTML."""
+
+    def __init__(
+        self, text: str, lines: Sequence[tuple[int, int]], tag: str, definitions: dict[str, Any]
+    ) -> None:
+        self._text, self._lines, self._tag, self._definitions = text, lines, tag, definitions
+        self._content = "\n".join(text[start:stop] for start, stop in lines)
+        self._starts = [0, *accumulate(stop - start + 1 for start, stop in lines)]
+
+    def _source(self, start: int, stop: int) -> str:
+        """The document's text for a span of the content, with its own line ends and margins."""
+        rows = [min(bisect_right(self._starts, at), len(self._lines)) - 1 for at in (start, stop)]
+        shifts = [self._lines[row][0] - self._starts[row] for row in rows]
+        return self._text[start + shifts[0] : stop + shifts[1]]
+
+    def _tokens(self, parser: MarkdownIt, content: str) -> list[Token]:
+        return parser.parseInline(content, self._definitions)[0].children or []
+
+    def _markups(self) -> Iterator[tuple[int, int, Markup, str]]:
+        """Each one's span of the content, and what to write after it."""
+        for token in self._tokens(_PLACING, self._content):
+            start, stop = token.meta.get("start", 0), token.meta.get("stop", 0)
+            if token.type == "spans":
+                for part in token.meta["parts"]:
+                    stop = start + raw_length([part])
+                    if isinstance(part, Markup):
+                        yield start, stop, part, ""
+                    start = stop
+            elif token.type == "image":
+                yield start, stop, Markup("", Role.WORD), ""
+            elif token.nesting and token.meta:
+                if token.tag == "strong":  # Its token is the inner one of its two marks.
+                    start, stop = (start - 1, stop) if token.nesting > 0 else (start, stop + 1)
+                markup = Markup("", Role.OPEN if token.nesting > 0 else Role.CLOSE, token.tag)
+                if "label" in token.meta and self._content[start:stop] in ("]", "][]"):
+                    # The words of such a link are its reference's name too.
+                    label = " ".join(self._content[token.meta["label"] + 1 : start].split())
+                    yield start, stop, markup, f"][{label}]"
+                else:
+                    yield start, stop, markup, ""
+
+    def _words(self, start: int, stop: int) -> Iterator[str | Markup]:
+        for place, bit in enumerate(_LINE_END.split(self._source(start, stop))):
+            hard = bit.startswith(("\\", "  "))
+            yield Markup(bit, Role.STOP if hard else Role.BREAK) if place % 2 else unescapeAll(bit)
+
+    def passage(self) -> Passage:
+        prose: Prose = []
+        cursor = 0
+        for start, stop, markup, raw in sorted(self._markups(), key=lambda entry: entry[0]):
+            prose += self._words(cursor, start)
+            prose.append(replace(markup, raw=raw or self._source(start, stop)))
+            cursor = stop
+        prose += self._words(cursor, len(self._content))
+        return Passage(self._source(0, len(self._content)), pages.parted_links(prose), self._write)
+
+    def _shape(self, content: str) -> Counter[str]:
+        kinds = Counter(token.type for token in self._tokens(_STANDARD, content))
+        return Counter({k: n for k, n in kinds.items() if k not in ("text", "softbreak")})
+
+    @cached_property
+    def _entities(self) -> dict[int, str]:
+        return str.maketrans(pages.spellings(self._content))
+
+    def _written(self, prose: Prose, *patterns: str) -> str:
+        patterns += tuple(map(regex.escape, set(_ESCAPED.findall(self._content))))
+        own = {"td": r"\|", "th": r"\|", "p": _ALWAYS}.get(self._tag, r"#(?=#* *$)")
+        risky, parts = regex.compile("|".join([_ALWAYS, own, *patterns])), [""]
+        for part in prose:
+            if isinstance(part, Markup):
+                parts.append(part.raw)
+                continue
+            spelled = self._entities
+            text = risky.sub(lambda m: m[0] if ord(m[0]) in spelled else "\\" + m[0], part)  # noqa: B023
+            before = "".join(parts[-2:])
+            if (not before and self._tag == "p") or regex.search(r"[\r\n][ \t>]*\Z", before):
+                text = _BLOCK_START.sub(r"\\", text, count=1)
+            parts.append(text.translate(spelled))
+        return "".join(parts)
+
+    def _write(self, prose: Prose) -> str:
+        """Escapes no more than it must for the parser to find the source's markup again."""
+        prose, wanted = merged(without_empty_lines(prose)), self._shape(self._content)
+        for patterns in ((), (_ALL,)):
+            if self._shape(text := self._written(prose, *patterns)) == wanted:
+                return text
+        # Asterisks don't work in some places, such as between a mark and an ideograph.
+        return self._written([_as_tag(part) for part in prose], _ALL)
+
+
+def _as_tag(part: str | Markup) -> str | Markup:
+    if isinstance(part, str) or part.name not in _EMPHASIS or part.raw.startswith("<"):
+        return part
+    return replace(part, raw=f"<{'/' * has_role(part, Role.CLOSE)}{part.name}>")

@@ -1,0 +1,133 @@
+"""Finds what must come through a translation unchanged: addresses, code, fields, tags and emoji."""
+
+import regex
+
+from onnxpipe.formats.documents import tags
+from onnxpipe.formats.documents.prose import ADDRESS, POSITIONAL, Markup, Prose, Role
+from onnxpipe.formats.scripts import UNSPACED
+
+_W = r"[\p{Latin}0-9_]"
+_START, _END = r"(?<![\p{Latin}0-9])", r"(?![\p{Latin}0-9])"
+# Chinese goes on after an address with no space, and so counts only as a whole step of its path.
+_TAIL = (
+    rf"(?:[^\s<>\"`()\[\]“”«»\u3000-\u303f\uff00-\uffef{UNSPACED}\p{{Emoji_Presentation}}]"
+    rf"|\([^\s()]{{0,200}}\)|\[[^\s\[\]]{{0,200}}\]|(?<=[/=#_])[{UNSPACED}]++)+(?<![.,;:!?*_~'’…])"
+)
+_SUFFIXES = (
+    "com|org|net|edu|gov|io|dev|app|info|ai|co|uk|de|fr|eu|cn|jp|ru|txt|md|pdf|docx?|xlsx?|csv|json"
+    "|toml|ya?ml|xml|ini|cfg|log|html?|css|js|ts|py|sh|exe|zip|gz|png|jpe?g|gif|svg|mp[34]|srt|vtt"
+)
+_BRACES = r"\{[^{}]{0,200}+\}"
+for _ in range(3):
+    _BRACES = rf"\{{(?:[^{{}}]{{1,200}}+|{_BRACES}){{0,40}}+\}}"
+_FORMAT = r"[-+#0]?\d{0,3}(?:\.\d{1,3})?(?:l{1,2}|h|z)?[sdifuxXeEgGcr@]"
+
+# Of two that begin at one place, the first here wins.
+_KINDS = {
+    "choice": r"\{\s*\w{1,60}\s*,\s*(?:plural|selectordinal|select)\s*,(?:\s*offset:\s*\d+)?",
+    # A template's logic has to keep its order.
+    "stop": r"\{%(?s:.{0,500}?)%\}|<%(?![=-])(?s:.{0,500}?)%>|<\?(?!=)(?s:.{0,2000}?)\?>"
+    r"|\{\{\s*(?:[#/^]|else\b|end\b|if\b|range\b)[^{}]{0,200}\}\}|\{#[^{}]{1,200}\}"
+    r"|(?<!\\)(?:\\[nrt])++(?![a-z])",
+    "point": rf"{tags.COMMENT}|\x1b\[[\d;]{{0,20}}m|\[(?:\^[\w-]{{1,30}}|\d{{1,3}})\](?![(:])",
+    "address": rf"<[A-Za-z][\w+.-]{{1,30}}:(?=[^\s<>]*[/@])[^\s<>]++>|<[\w.+-]{{1,64}}@[\w.-]+>"
+    rf"|{_START}(?:(?i:[a-z][a-z0-9+]{{1,20}}://|www\.|mailto:){_TAIL}"
+    rf"|[\p{{Latin}}0-9][\p{{Latin}}0-9_.+%'-]{{0,63}}@{_W}[\p{{Latin}}0-9-]*+(?:\.[\p{{Latin}}0-9-]++)+"
+    rf"|[A-Za-z0-9](?:[A-Za-z0-9_-]{{0,62}}+\.){{1,6}}(?:{_SUFFIXES}){_END}(?:/(?:{_TAIL})?)?"
+    rf"|[A-Z]:\\{_TAIL})"
+    rf"|(?<![^\s(\"'])(?:(?:~|\.\.?)/|/(?=[A-Za-z.][\w.-]{{0,60}}/)){_TAIL}",
+    "tag": tags.TAG,
+    "positional": rf"(?<!\d)%{_FORMAT}(?![A-Za-z_]+%)|\{{(?:[:!][^{{}}\s]{{1,20}})?\}}",
+    "word": r"(?<!`)(?<ticks>`++)(?s:.{1,2000}?)(?<!`)\g<ticks>(?!`)"
+    rf"|[$%#]?{_BRACES}|<[%?](?s:.{{0,500}}?)[%?]>|\[\[[^\[\]\n]{{1,100}}\]\]"
+    rf"|%(?:\d{{1,2}}\$|\(\w{{1,60}}\)){_FORMAT}|%%|%[A-Za-z_]{_W}{{1,60}}%|(?<!\d)%\d{{1,2}}{_END}"
+    r"|\$\$(?s:.{1,2000}?)\$\$|\$(?=[^\s\d$])[^$\n]{0,200}?[\\^=][^$\n]{0,200}?(?<=\S)\$"
+    rf"|\$t\([^()]{{1,100}}\)|{_START}\$[A-Za-z_]{_W}*+\$?"
+    rf"|(?<![^\s(\"'])(?:(?:[@#]|--)[A-Za-z]{_W}*+(?:-{_W}++)*|:[a-z][a-z0-9_]++:?)"
+    r"|&lt;/?[A-Za-z][^&<>\n]{0,100}&gt;"
+    rf"|{_START}(?:[A-Za-z][A-Za-z0-9.]{{0,60}}(?:_++[A-Za-z0-9]++)+(?:\(\))?"
+    r"|[A-Za-z][A-Za-z0-9.]{0,60}\(\)|(?=[A-Za-z+/]{0,31}\d)[A-Za-z0-9+/=]{32,}+"
+    r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8})",
+    "entity": r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});",
+    "emoji": r"(?:(?=[[\p{Extended_Pictographic}\p{RI}♪♫]--[©®™]]|.\ufe0f?\u20e3)\X)++",
+}
+_SPANS = regex.compile("|".join(f"(?<{kind}>{p})" for kind, p in _KINDS.items()), regex.V1)
+_SIMPLE = {
+    "stop": (Role.STOP, ""),
+    "point": (Role.POINT, ""),
+    "address": (Role.WORD, ADDRESS),
+    "positional": (Role.WORD, POSITIONAL),
+    "word": (Role.WORD, ""),
+    "entity": (Role.WORD, ""),
+}
+_WORD_BEFORE, _WORD_AFTER = regex.compile(r"(?<=\w ?)"), regex.compile(r" ?\w")
+_LOWER_CASE = regex.compile(r"(?:\s|<[^<>]*+>){0,200}+\p{Ll}")
+_BRANCH, _CHOICE_END = regex.compile(r"\s*(?:=\d+|\w+)\s*\{"), regex.compile(r"\s*\}")
+_BRANCH_END = regex.compile(rf"(?:[^{{}}]++|{_BRACES})*+(?=\}})")
+
+
+def _aside(text: str, start: int, stop: int) -> Markup:
+    """A picture between two words may be one itself."""
+    inside = _WORD_BEFORE.match(text, start) and _WORD_AFTER.match(text, stop)
+    return Markup(text[start:stop], Role.WORD if inside else Role.POINT)
+
+
+def _tag(tag: regex.Match[str]) -> Markup:
+    text, name, end = tag.string, tag["name"].lower(), tags.opaque_end(tag)
+    if name in ("img", "svg") and not tag["slash"]:
+        return _aside(text, tag.start(), end or tag.end())
+    if end:
+        beside = name in ("sup", "rt", "rp")
+        role = Role.STOP if name in tags.BLOCKS else Role.POINT if beside else Role.WORD
+        return Markup(text[tag.start() : end], role)
+    if name == "br":
+        return Markup(tag[0], Role.BREAK if _LOWER_CASE.match(text, tag.end()) else Role.STOP)
+    return Markup(tag[0], tags.role_of(tag), name)
+
+
+def _choice(head: regex.Match[str]) -> Prose:
+    """An ICU plural or select. Each branch is translated by itself, and `#` is its number."""
+    text, cursor = head.string, head.end()
+    prose: Prose = [Markup(head[0], Role.STOP)]
+    while (branch := _BRANCH.match(text, cursor)) and (
+        end := _BRANCH_END.match(text, branch.end())
+    ):
+        prose.append(Markup(branch[0], Role.STOP))
+        for part in scan(end[0]):
+            bits = regex.split("(#)", part) if isinstance(part, str) else [part]
+            prose += [Markup("#", Role.WORD) if bit == "#" else bit for bit in bits if bit]
+        prose.append(Markup("}", Role.STOP))
+        cursor = end.end() + 1
+    closing = _CHOICE_END.match(text, cursor)
+    return [*prose, Markup(closing[0], Role.STOP)] if closing else prose
+
+
+def _parts(found: regex.Match[str], entities: bool) -> Prose:
+    kind = next(kind for kind in _KINDS if found[kind] is not None)
+    if kind == "choice":
+        return _choice(found)
+    if kind == "tag":
+        return [_tag(found)]
+    if kind == "emoji":
+        return [_aside(found.string, *found.span())]
+    return [found[0] if kind == "entity" and entities else Markup(found[0], *_SIMPLE[kind])]
+
+
+def raw_length(prose: Prose) -> int:
+    return sum(len(part if isinstance(part, str) else part.raw) for part in prose)
+
+
+def span_at(text: str, start: int, stop: int) -> Prose:
+    """What begins right here, if anything. An entity is left as text."""
+    return _parts(found, True) if (found := _SPANS.match(text, start, stop)) else []
+
+
+def scan(text: str, *, entities: bool = False) -> Prose:
+    """All of `text`, with the spans as markup. With `entities`, those are left as text."""
+    prose: Prose = []
+    cursor = 0
+    while found := _SPANS.search(text, cursor):
+        parts = _parts(found, entities)
+        prose += [text[cursor : found.start()], *parts]
+        cursor = found.start() + raw_length(parts)
+    return [part for part in (*prose, text[cursor:]) if part]

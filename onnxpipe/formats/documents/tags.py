@@ -1,0 +1,74 @@
+"""HTML's tags, in a page or astray in other text. They are never parsed further, nor rewritten."""
+
+from functools import lru_cache
+
+import regex
+
+from onnxpipe.formats.documents.prose import Role
+
+TAG = (
+    r"<(?<slash>/?)(?<name>[A-Za-z][\w:.-]*+|\d{1,3}(?=/?>))"
+    r"""(?:[\s/](?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^<>])*+)?>"""
+)
+COMMENT = r"<!--(?s:.*?)(?:-->|\Z)|<!\[CDATA\[(?s:.*?)(?:\]\]>|\Z)|<![A-Za-z][^<>]*+>"
+
+
+def _set(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+INLINE = _set(
+    "a abbr acronym b bdi bdo big br cite code data del dfn em font i img ins kbd mark math nobr q"
+    " rb rp rt ruby s samp small span strike strong sub sup svg time tt u var wbr"
+)
+BLOCKS = _set(
+    "address article aside blockquote body button caption center dd details div dl dt figcaption"
+    " figure footer form h1 h2 h3 h4 h5 h6 head header hr html label li main nav ol option p pre"
+    " script section style summary table tbody td textarea tfoot th thead title tr ul"
+)
+_RAW_TEXT = _set("script style textarea")
+_NO_PROSE = _RAW_TEXT | _set("pre code kbd samp var tt svg math sub sup rt rp")
+_VOID = _set("area base br col embed hr img input link meta source track wbr")
+_TAG = regex.compile(TAG)
+_OPTS_OUT = regex.compile(
+    r"""(?i)\stranslate\s*=\s*["']?no\b|\sclass\s*=\s*["']?[\w\s-]{0,200}?\bnotranslate\b"""
+)
+
+
+@lru_cache(maxsize=1)
+def _ends(text: str) -> dict[int, int]:
+    """From where each element's opening tag starts to where its closing tag ends."""
+    ends: dict[int, int] = {}
+    opened: dict[str, list[int]] = {}
+    cursor = 0
+    while tag := _TAG.search(text, cursor):
+        name, cursor = tag["name"].lower(), tag.end()
+        if tag["slash"]:
+            if opened.get(name):
+                ends[opened[name].pop()] = cursor
+        elif name in _RAW_TEXT:
+            closing = regex.compile(rf"(?i)</{name}\s*>").search(text, cursor)
+            ends[tag.start()] = cursor = closing.end() if closing else len(text)
+        elif name not in _VOID and not tag[0].endswith("/>"):
+            opened.setdefault(name, []).append(tag.start())
+    return ends
+
+
+def opaque_end(tag: regex.Match[str]) -> int | None:
+    """Where the element ends, if this opens one that holds code or asks not to be translated."""
+    if tag["slash"] or not (tag["name"].lower() in _NO_PROSE or _OPTS_OUT.search(tag[0])):
+        return None
+    return _ends(tag.string).get(tag.start())
+
+
+def role_of(tag: regex.Match[str]) -> Role:
+    """For a tag by itself. One of no known name and with no end, like `<file>`, is a field."""
+    name = tag["name"].lower()
+    if tag["slash"]:
+        return Role.STOP if name in BLOCKS else Role.CLOSE
+    if name in _VOID - {"hr"}:
+        return Role.POINT
+    closed = tag.start() in _ends(tag.string)
+    if name in BLOCKS and (closed or name in ("p", "li", "hr", "div")):
+        return Role.STOP
+    return Role.OPEN if closed or (name in INLINE and not tag[0].endswith("/>")) else Role.WORD

@@ -1,0 +1,87 @@
+"""Glossaries as spreadsheets save them: a term in each row, and its translation if it has one."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+from onnxpipe.errors import InputError
+from onnxpipe.formats.languages import parse_language
+from onnxpipe.formats.text import read_text
+
+# A term's translation, or one for each language. None keeps the term as it is.
+Entry = str | None | dict[str, str]
+
+_SEPARATOR_LINE = re.compile(r"(?i)\"?sep=(.)\"?(?:\r\n?|\n)")
+_QUOTED = re.compile(r'"[^"]*"')
+_TERM_HEADS = {"source", "term", "terms", "name", "names", "original", "from", "src"}
+_TARGET_HEADS = {"target", "translation", "to", "tgt"}
+
+
+def _delimiter(text: str) -> str:
+    """The one that most lines have. A list of names needs none, and may have a stray comma."""
+    lines = [line for line in _QUOTED.sub("", text[:65536]).splitlines() if line.strip()]
+    return max("\t;,", key=lambda mark: sum(mark in line for line in lines) * (1 + (mark == "\t")))
+
+
+def _rows(path: Path) -> list[tuple[int, list[str]]]:
+    text = read_text(path)
+    if named := _SEPARATOR_LINE.match(text):
+        text = "\n" + text[named.end() :]
+    delimiter = named[1] if named else "\t" if path.suffix.lower() == ".tsv" else _delimiter(text)
+    source = io.StringIO(text, newline="")
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {reader.line_num}: {error}. Check its quotes, and save it as CSV again."
+        ) from error
+    return [(number, row) for number, row in rows if any(row)]
+
+
+def _code(head: str) -> str | None:
+    language = parse_language(head)
+    return language.code if language and language.is_listed else None
+
+
+def _head(cell: str) -> str:
+    return re.sub(r"[ _-]+(?:term|text|language)s?$", "", cell.lower())
+
+
+def read_glossary(path: Path, target: str) -> dict[str, Entry]:
+    """`target` is a language's code. Under a header of languages, it needs a column."""
+    rows = _rows(path)
+    heads = rows[0][1] if rows else []
+    codes, kinds = [_code(head) for head in heads], [_head(head) for head in heads]
+    first = next((column for column, head in enumerate(heads) if head), 0)
+    terms, columns = first, {"": first + 1}
+    named = [column for column, kind in enumerate(kinds) if kind in _TERM_HEADS]
+    if named and (targets := [c for c, kind in enumerate(kinds) if kind in _TARGET_HEADS]):
+        terms, columns, rows = named[0], {"": targets[0]}, rows[1:]
+    elif len({*codes, None}) > (1 if named else 2):
+        if target not in codes:
+            raise InputError(
+                f"{path} has no column for '{target}' under its header, {', '.join(heads)}. Add "
+                "one. If that row is an entry, put a header of source and target above it."
+            )
+        terms = (named or [c for c, code in enumerate(codes) if code and code != target])[0]
+        columns = {heads[c]: c for c, code in enumerate(codes) if code and c != terms}
+        rows = rows[1:]
+    elif named and len(list(filter(None, heads))) == 1:
+        rows = rows[1:]
+
+    entries: dict[str, Entry] = {}
+    for number, row in rows:
+        cells = dict(enumerate(row))
+        given = {head: cells[column] for head, column in columns.items() if cells.get(column)}
+        if not (term := cells.get(terms)):
+            if given:
+                raise InputError(f"{path}, line {number}: This has no term. Add it.")
+            continue
+        entry = given.get("") or given or None
+        if entries.setdefault(term, entry) != entry:
+            raise InputError(
+                f"{path}, line {number}: {term!r} has another translation above. Keep just one."
+            )
+    return entries

@@ -1,0 +1,73 @@
+"""Languages by code, by name or by BCP 47 tag."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+_TAG = re.compile(r"([a-z]{2,3})((?:-[a-z0-9]{1,8})*)")
+_TAGS_OF_NAMES = {
+    "simplified-chinese": "zh-hans",
+    "chinese-simplified": "zh-hans",
+    "简体中文": "zh-hans",
+    "traditional-chinese": "zh-hant",
+    "chinese-traditional": "zh-hant",
+    "繁體中文": "zh-hant",
+}
+_TRADITIONAL_REGIONS = {"tw", "hk", "mo"}
+_WHOLE_SYSTEMS = {"Kore": "Hang"}  # BCP 47's name for a script, and NLLB's.
+
+
+@dataclass(frozen=True)
+class Language:
+    """`code` is the shortest one, and `script` is four letters such as `Hans`, or none."""
+
+    code: str
+    script: str = ""
+
+    @property
+    def name(self) -> str:
+        return _table()[0][self.code][1] if self.is_listed else self.code
+
+    @property
+    def is_listed(self) -> bool:
+        return self.code in _table()[0]
+
+    @property
+    def written(self) -> str:
+        """The script, or else the usual one where that is known."""
+        return self.script or (_table()[0][self.code][0] if self.is_listed else "")
+
+
+def _folded(name: str) -> str:
+    """Without case or accents, and with hyphens between its words."""
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name).casefold())
+    return re.sub(r"[\s_(),-]+", "-", bare).strip("-")
+
+
+@cache
+def _table() -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
+    """Each code's usual script and English name, and the code for each way to spell one."""
+    facts, spellings = {}, dict[str, str]()
+    for line in Path(__file__).with_suffix(".txt").read_text("utf-8").splitlines()[1:]:
+        codes, names = line.split(" | ")
+        code, long, *others = codes.split()
+        facts[code] = long[4:], names.split(", ")[0]
+        keys = [code, long[:3], *others, *map(_folded, names.split(", "))]
+        spellings |= dict.fromkeys(keys, code)
+    return facts, spellings
+
+
+def parse_language(given: str) -> Language | None:
+    """Any well-formed tag gives a language, listed or not. A region counts only for Chinese."""
+    key, spellings = _folded(given), _table()[1]
+    if key in spellings:
+        return Language(spellings[key])
+    if tag := _TAG.fullmatch(_TAGS_OF_NAMES.get(key, key)):
+        code, parts = spellings.get(tag[1], tag[1]), tag[2].partition("-x-")[0].split("-")
+        script = next((part.title() for part in parts if len(part) == 4 and part.isalpha()), "")
+        if code == "zh" and not script and _TRADITIONAL_REGIONS.intersection(parts):
+            script = "Hant"
+        return Language(code, _WHOLE_SYSTEMS.get(script, script))
+    return None

@@ -1,0 +1,103 @@
+"""Lays new prose back over a transcript's cues."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from onnxpipe.errors import notify
+from onnxpipe.formats.documents.prose import Markup, Prose, Role, has_role, text_of
+from onnxpipe.formats.transcripts.clock import write_time
+from onnxpipe.formats.transcripts.passages import NEW_LINE, runs_of
+from onnxpipe.formats.transcripts.transcript import SUBTITLES, Transcript, parsed_again
+from onnxpipe.formats.transcripts.wrapping import wrap
+
+_MOST_LINES = 2
+
+
+def _split(prose: Prose, at: Callable[[str | Markup], bool]) -> list[Prose]:
+    groups: list[Prose] = [[]]
+    for part in prose:
+        if at(part):
+            groups.append([])
+        else:
+            groups[-1].append(part)
+    return groups
+
+
+def _words(prose: Prose) -> Prose:
+    words = [part for part in prose if isinstance(part, str) or part.role is Role.WORD]
+    return words if text_of(words).strip() or any(isinstance(w, Markup) for w in words) else []
+
+
+def _filled(cues: list[Prose]) -> list[Prose]:
+    """A translation with fewer words than cues stays up through the ones that it can't fill."""
+    words = next(filter(None, map(_words, cues)), [])
+    for cue in cues:
+        if own := _words(cue):
+            words = own
+        else:
+            at = next((i for i, part in enumerate(cue) if has_role(part, Role.CLOSE)), len(cue))
+            cue[at:at] = words
+    return cues
+
+
+def _without_lone_tags(prose: Prose) -> Prose:
+    """Under the original, a translation needs no second voice, position or drawing."""
+    closed = {p.name for p in prose if isinstance(p, Markup) and p.role is Role.CLOSE}
+    return [p for p in prose if isinstance(p, str) or p.role is not Role.OPEN or p.name in closed]
+
+
+class Rewriting:
+    """A transcript's `runs` of cues, and the same transcript with other prose in them."""
+
+    def __init__(self, transcript: Transcript, line_length: int, bilingual: bool) -> None:
+        # A CTM file has words and no segments of its own, so it gets cues.
+        if transcript.format == "ctm" and transcript.segments:
+            transcript = transcript.resegment(line_length=line_length)
+        elif transcript.format in SUBTITLES and parsed_again(transcript):
+            # Its text may have been edited since it was read, as by a `Punctuator`.
+            transcript = Transcript.parse(transcript.render(), format=transcript.format)
+        self._transcript, self._limit, self._bilingual = transcript, line_length, bilingual
+        self._dialect = SUBTITLES[transcript.format][1] if transcript.format in SUBTITLES else None
+        self._parsed = parsed_again(transcript) if self._dialect else None
+        self.runs = list(runs_of(transcript.segments, self._parsed.lines if self._parsed else None))
+
+    def _written(self, line: Prose) -> str:
+        escape = self._dialect.escape if self._dialect and self._parsed else str
+        return "".join(
+            part.raw
+            if isinstance(part, Markup) and part.role in (Role.OPEN, Role.CLOSE)
+            else escape(part if isinstance(part, str) else part.raw)
+            for part in line
+        ).strip()
+
+    def _lines(self, cue: Prose) -> list[str]:
+        lines = _split(_without_lone_tags(cue) if self._bilingual else cue, lambda p: p == NEW_LINE)
+        if self._dialect:
+            lines = [wrapped for line in lines for wrapped in wrap(line, self._limit)]
+        return list(filter(None, map(self._written, lines)))
+
+    def rewritten(self, results: Iterable[Prose | None]) -> Transcript:
+        """`results` has each run's new prose, or None to leave it as it is."""
+        segments, parsed = self._transcript.segments, self._parsed
+        lines = [s.text.split("\n") for s in segments]
+        lines = [[line.raw for line in own] for own in parsed.lines] if parsed else lines
+        crowded = []
+        for run, prose in zip(self.runs, results, strict=True):
+            cues = _filled(_split(prose, lambda part: has_role(part, Role.CUE))) if prose else []
+            for index, cue in zip(run.segments, cues, strict=False):
+                new = self._lines(cue) or lines[index]
+                if self._dialect and len(new) > max(_MOST_LINES, len(lines[index])):
+                    crowded.append(segments[index].start or 0)
+                lines[index] = [*lines[index], *new] if self._bilingual else new
+        if crowded:
+            first = write_time(crowded[0], ",")
+            notify(
+                f"{len(crowded)} of the translated cues, the first at {first}, "
+                f"needed more than two lines of {self._limit}. Shorten them, or allow longer lines."
+            )
+        if parsed and self._dialect:
+            text = parsed.with_lines(lines, self._dialect.line_break)
+            return Transcript.parse(text, format=self._transcript.format)
+        pairs = zip(segments, lines, strict=True)
+        bare = [replace(segment, text="\n".join(own), words=()) for segment, own in pairs]
+        return replace(self._transcript, segments=bare)

@@ -1,0 +1,55 @@
+"""Tells a text's language."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+import regex
+
+from onnxpipe.formats.languages import parse_language
+
+# Words that are common in English, and rare in its neighbours.
+COMMON_ENGLISH = frozenset(
+    """the and of that it you this with have are what where when how why who which be they she not
+    from but there would could should about your our their just like know think thank thanks good
+    one two three four five please yes yeah it's i'm don't that's""".split()  # noqa: SIM905
+)
+SAMPLE = 2000  # The characters that are looked at.
+_WORD = regex.compile(r"\p{Han}|\p{L}[[\p{L}\p{M}']--\p{Han}]*", regex.V1)
+_LATIN = regex.compile(r"\p{Latin}")
+
+
+def mostly_latin(text: str) -> bool:
+    words = _WORD.findall(text[:SAMPLE])
+    return 2 * sum(bool(_LATIN.match(word)) for word in words) > len(words)
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def _plainly_english(words: list[str]) -> bool:
+    """The identifier takes a second to load, which a look at the commonest words usually spares."""
+    return 10 * sum(word in COMMON_ENGLISH for word in words) >= len(words)
+
+
+def foreign_language(text: str) -> str | None:
+    """The likeliest language's code, if the text's beginning is clearly not English."""
+    words = _WORD.findall(text[:SAMPLE].lower())
+    if _plainly_english(words) or (len(words) < 4 and mostly_latin(text)):
+        return None
+    ranked = _identifier().rank(" ".join(words))
+    return str(ranked[0][0]) if dict(ranked)["en"] < ranked[0][1] / 1000 else None
+
+
+def likeliest_language(text: str, among: Collection[str]) -> tuple[str, float]:
+    """The code, out of `among`, that fits the text's beginning best, and its probability."""
+    if "en" in among and _plainly_english(_WORD.findall(text[:SAMPLE].lower())):
+        return "en", 1.0
+    for label, probability in _identifier().rank(text[:SAMPLE]):
+        if (language := parse_language(label)) and language.code in among:
+            return language.code, float(probability)
+    return next(iter(among)), 0.0

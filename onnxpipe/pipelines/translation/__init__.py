@@ -1,0 +1,1 @@
+"""What `Translator` does around its model, so that nothing in a text is lost."""

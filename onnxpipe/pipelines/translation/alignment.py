@@ -1,0 +1,104 @@
+"""Finds the places in a translation that answer to places in its source."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import regex
+
+from onnxpipe.formats.breaks import CLAUSE, break_cost
+from onnxpipe.formats.scripts import UNSPACED, chunks, width
+from onnxpipe.pipelines.translation.flat import Span
+from onnxpipe.pipelines.translation.masks import STAND_IN, STAND_INS
+
+_LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"
+WORD = regex.compile(
+    rf"[{STAND_INS}]|[{UNSPACED}]\p{{M}}*|{_LETTERS}(?:(?:[-'’]|[.,:](?=\d)){_LETTERS})*", regex.V1
+)
+# A cut's cost is its drift in words, and this share of how much a reader minds a break there.
+_AT_A_MARK, _ELSEWHERE, _WORD_WIDTH = 0.6, 0.2, 6
+# A span's score is its likeness to the hints, from 0 to 1, less these for its place and its size.
+_DRIFT, _RESIZING = 0.4, 0.15
+
+
+def divide(parts: Sequence[str], target: str) -> list[int]:
+    """The offsets that cut `target` as `parts` cut its source, near marks where they are.
+
+    A part with no words gets none. Each other one gets some, as long as there are enough.
+    """
+    spans = [span for span in chunks(target) if WORD.search(target, *span)]
+    starts = [0, *(start for start, _ in spans[1:]), len(target)] if spans else [0, len(target)]
+    sizes = [width(part) if WORD.search(part) else 0 for part in parts]
+    cuts, taken, left, waiting = [], 0, sum(sizes), sum(map(bool, sizes))
+    for part, size in zip(parts[:-1], sizes, strict=False):
+        waiting -= bool(size)
+        if size and waiting and taken < len(spans) - 1:
+            at_mark = break_cost(part.split()[-1], " ", 0) <= CLAUSE
+            begun, rest = starts[taken], len(target) - starts[taken]
+            options = []
+            for place in range(taken + 1, max(taken + 1, len(spans) - waiting) + 1):
+                drift = abs((starts[place] - begun) / rest * left - size) / _WORD_WIDTH
+                words = (target[slice(*spans[at])] for at in (place - 1, place))
+                share = _AT_A_MARK if at_mark else _ELSEWHERE
+                options.append((drift + share * break_cost(next(words), next(words), 0), place))
+            taken = min(options)[1]
+        elif size:
+            taken = len(starts) - 1
+        left -= size
+        cuts.append(starts[taken])
+    return cuts
+
+
+def _grams(text: str) -> set[str]:
+    grams: set[str] = set()
+    for word in WORD.findall(text.lower()):
+        padded = f" {word} "
+        grams |= {padded[at : at + 3] for at in range(len(word))}
+    return grams
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Words of the source, their translation alone, and their span as shares of the source."""
+
+    text: str
+    hint: str
+    start: float
+    stop: float
+
+    def matches(self, target: str, words: Sequence[Span]) -> Iterator[tuple[float, int, int]]:
+        """A score for each run of `words` that could be the phrase, with its first and its end."""
+        hints = [_grams(text) for text in (self.hint, self.text) if WORD.search(text)]
+        wanted = set(STAND_IN.findall(self.text))
+        hints = [hint | _grams("".join(wanted)) for hint in hints]
+        own = [_grams(target[start:stop]) for start, stop in words]
+        size = (self.stop - self.start) * len(target)
+        for first, (start, _) in enumerate(words):
+            grams: set[str] = set()
+            for last in range(first, len(words)):
+                stop = words[last][1]
+                if last > first and stop - start > 3 * size + 20:
+                    break
+                grams |= own[last]
+                score = max(2 * len(grams & hint) / (len(grams) + len(hint)) for hint in hints)
+                score -= len(wanted.symmetric_difference(STAND_IN.findall(target, start, stop)))
+                score -= _DRIFT * abs((start + stop) / len(target) - self.start - self.stop) / 2
+                score -= _RESIZING * abs(math.log((stop - start) / size))
+                yield score, first, last + 1
+
+
+def locate(phrases: Sequence[Phrase], target: str) -> list[Span | None]:
+    """A span of `target` for each phrase, with no overlap. The surest choose first."""
+    words = [word.span() for word in WORD.finditer(target)]
+    options = [sorted(phrase.matches(target, words), reverse=True) for phrase in phrases]
+    found: list[Span | None] = [None] * len(phrases)
+    free, waiting = set(range(len(words))), len(phrases)
+    for index in sorted(range(len(phrases)), key=lambda index: options[index][:1], reverse=True):
+        waiting -= 1
+        for _, first, end in options[index]:
+            leaves_enough = end - first <= max(1, len(free) - waiting)
+            if leaves_enough and free.issuperset(range(first, end)):
+                free.difference_update(range(first, end))
+                found[index] = words[first][0], words[end - 1][1]
+                break
+    return found

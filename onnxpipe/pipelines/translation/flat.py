@@ -1,0 +1,113 @@
+"""Prose as bare text, with its tags held by offset and its protected spans out of sight."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import regex
+
+from onnxpipe.formats.documents.prose import Markup, Prose, Role, has_role, merged
+from onnxpipe.formats.scripts import space_between
+
+SLOT = "\ufffc"  # Stands for a protected span.
+Span = tuple[int, int]
+
+_RESERVED = regex.compile(r"[\ufffc\p{Co}\p{Cs}]|[\p{Cc}--\s]", regex.V1)
+_SLOTS = regex.compile(SLOT)
+
+
+@dataclass(slots=True)
+class Flat:
+    """`kept` has what each SLOT stands for, by its offset."""
+
+    text: str
+    tags: list[tuple[int, Markup]] = field(default_factory=list)
+    kept: dict[int, Prose] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, prose: Prose) -> "Flat":
+        flat, parts = cls(""), merged(prose)
+        for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
+            if isinstance(part, str):
+                at = len(flat.text)
+                flat.kept |= {at + found.start(): [found[0]] for found in _RESERVED.finditer(part)}
+                flat.text += _RESERVED.sub(SLOT, part)
+            elif part.role is Role.WORD:
+                flat.kept[len(flat.text)] = [part]
+                flat.text += SLOT
+            else:
+                flat._add_tag(part, before, after if isinstance(after, str) else "")
+        return flat
+
+    def _add_tag(self, tag: Markup, before: str | Markup, after: str) -> None:
+        spaced = isinstance(before, str) and before.endswith(" ")
+        if tag.role is Role.POINT and spaced and after[:1] in tuple(" ,.;:!?"):
+            self.text, tag = self.text[:-1], replace(tag, raw=f" {tag.raw}")
+        self.tags.append((len(self.text), tag))
+        if tag.role in (Role.BREAK, Role.CUE) and not regex.search(r"\p{L}-$", self.text[-2:]):
+            self.text += space_between(self.text[-1:], after[:1] or " ")
+
+    def prose(self, slot: Callable[[int], Prose] | None = None) -> Prose:
+        """With the tags back in, and for each SLOT its span or what `slot` makes of its offset."""
+        events = [(at, 0, [tag]) for at, tag in self.tags]
+        events += [(at, 1, slot(at) if slot else kept) for at, kept in self.kept.items()]  # type: ignore[misc]
+        prose: Prose = []
+        cursor = 0
+        for at, size, parts in sorted(events, key=lambda event: event[:2]):
+            prose += [self.text[cursor:at], *parts]
+            cursor = at + size
+        return merged([*prose, self.text[cursor:]])
+
+    def _slice(self, start: int, stop: int, tags: Iterable[tuple[int, Markup]]) -> "Flat":
+        slots = (found.start() for found in _SLOTS.finditer(self.text, start, stop))
+        return Flat(
+            self.text[start:stop],
+            [(at - start, tag) for at, tag in tags],
+            {at - start: self.kept[at] for at in slots},
+        )
+
+    def split(self, spans: Iterable[Span]) -> Iterator["Flat"]:
+        """The gap before each span, the span, and the last gap.
+
+        At its edges, a span takes only the tags that open or close on its words.
+        """
+        offsets, tags = [at for at, _ in self.tags], self.tags
+        cursor = taken = 0
+        for start, stop in spans:
+            first = bisect_right(offsets, start, taken)
+            while first > taken and offsets[first - 1] == start:
+                if not has_role(tags[first - 1][1], Role.OPEN):
+                    break
+                first -= 1
+            last = bisect_left(offsets, stop, first)
+            while last < len(tags) and offsets[last] == stop and tags[last][1].role is Role.CLOSE:
+                last += 1
+            yield self._slice(cursor, start, tags[taken:first])
+            yield self._slice(start, stop, tags[first:last])
+            cursor, taken = stop, last
+        yield self._slice(cursor, len(self.text), tags[taken:])
+
+    def hiding(self, spans: Iterable[tuple[int, int, str | None]]) -> "Flat":
+        """With a SLOT for each span, which keeps its text or else becomes the str given.
+
+        The tags inside a span move to its edges, in their order.
+        """
+        if not (spans := list(spans)):
+            return self
+        result, parts = Flat(""), self.split((start, stop) for start, stop, _ in spans)
+        for _, _, new in spans:
+            result._extend(next(parts))
+            hidden = next(parts)
+            tags = [tag for _, tag in hidden.tags]
+            opening = next((i for i, t in enumerate(tags) if t.role is not Role.OPEN), len(tags))
+            kept: Prose = replace(hidden, tags=[]).prose() if new is None else [new]
+            edges = [(int(place >= opening), tag) for place, tag in enumerate(tags)]
+            result._extend(Flat(SLOT, edges, {0: kept}))
+        result._extend(next(parts))
+        return result
+
+    def _extend(self, other: "Flat") -> None:
+        shift = len(self.text)
+        self.tags += [(shift + at, tag) for at, tag in other.tags]
+        self.kept |= {shift + at: kept for at, kept in other.kept.items()}
+        self.text += other.text

@@ -1,0 +1,41 @@
+"""Finds loops in a model's tokens. Repetition counts as one only where the source has less."""
+
+from collections.abc import Callable, Sequence
+
+_LONGEST_UNIT = 40
+
+
+class Repeats:
+    """`piece` spells a token. Runs of digits or marks are no loops: a million has its zeros."""
+
+    def __init__(self, piece: Callable[[int], str]) -> None:
+        self._piece = piece
+
+    def _at_end(self, tokens: Sequence[int], end: int) -> tuple[int, int]:
+        """The most times in a row that a unit stands just before `end`, and that unit's size."""
+        best = (1, 0)
+        for size in range(1, min(end // 2, _LONGEST_UNIT) + 1):
+            if tokens[end - 1] != tokens[end - 1 - size]:
+                continue
+            unit, count = tokens[end - size : end], 1
+            while tokens[max(0, end - (count + 1) * size) : end - count * size] == unit:
+                count += 1
+            if count > best[0] and any(map(str.isalpha, "".join(map(self._piece, unit)))):
+                best = (count, size)
+        return best
+
+    def _most(self, tokens: Sequence[int]) -> int:
+        return max((self._at_end(tokens, end)[0] for end in range(2, len(tokens) + 1)), default=1)
+
+    def loops(self, output: Sequence[int], source: Sequence[int]) -> bool:
+        """A phrase three times over or a word four times, and clearly more than in the source."""
+        runs = (self._at_end(output, end) for end in range(4, len(output) + 1))
+        worst = max((count for count, size in runs if count >= (4 if size < 3 else 3)), default=0)
+        return worst > 0 and worst > self._most(source) + 1
+
+    def veto(self, source: Sequence[int]) -> Callable[[Sequence[int]], bool]:
+        """For a second try: bars a token that would repeat more than the source does."""
+        most = self._most(source)
+        # A capital or a last comma can hide one of the source's own repeats.
+        allowed = most + 1 if most > 1 else 1
+        return lambda tokens: self._at_end(tokens, len(tokens))[0] > allowed

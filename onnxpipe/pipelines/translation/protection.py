@@ -1,0 +1,41 @@
+"""The spans that only the model's vocabulary, or a neighbour, makes protected."""
+
+import unicodedata
+from collections.abc import Callable, Iterator
+
+import regex
+
+from onnxpipe.formats.scripts import UNSPACED
+from onnxpipe.pipelines.translation.flat import SLOT, Flat
+
+# Scripts in which no space marks off a word, or a word from its particles.
+UNDELIMITED = rf"{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}\p{{Tibetan}}\p{{Hangul}}"
+LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNDELIMITED}]]"
+_UNIT = regex.compile(rf"(?:{LETTER}|\p{{Cf}}|[™℠])+|(?!\s)\X", regex.V1)
+# A tokenizer folds these into look-alikes, so that 10² would become 102.
+_FOLDED = regex.compile(r"[\p{No}\p{So}\p{Sm}\p{Lm}\p{Nl}ºª--[\uff00-\uffef]]", regex.V1)
+_INVISIBLE = regex.compile(r"[\xad\u200b\u2060\ufeff]")
+_SHORT = rf"(?<!{LETTER}){LETTER}{{1,3}}+(?!{LETTER})"
+# A unit or a prefix that touches a span, as in `{size}MB`, and spans that touch, as in `%d:%d`.
+_CLUSTER = regex.compile(
+    rf"(?:{_SHORT})?{SLOT}(?:(?:{_SHORT}|[-+/\\:_.=]{{1,3}})?{SLOT})*+(?:{_SHORT})?", regex.V1
+)
+
+
+def for_the_model(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def _unspellable(text: str, can_spell: Callable[[str, bool], bool]) -> Iterator[tuple[int, int]]:
+    for unit in _UNIT.finditer(text):
+        word = for_the_model(unit[0].replace(SLOT, ""))
+        folded = _FOLDED.findall(word)
+        if not can_spell(word, False) or not all(can_spell(char, True) for char in folded):
+            yield unit.span()
+
+
+def protected(sentence: Flat, can_spell: Callable[[str, bool], bool]) -> Flat:
+    """Hides each word that the model would misspell, and joins the spans that belong together."""
+    sentence = sentence.hiding((a, b, None) for a, b in _unspellable(sentence.text, can_spell))
+    clusters = (found.span() for found in _CLUSTER.finditer(sentence.text) if len(found[0]) > 1)
+    return sentence.hiding((a, b, None) for a, b in clusters) if sentence.kept else sentence

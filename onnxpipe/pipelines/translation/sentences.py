@@ -1,0 +1,101 @@
+"""Finds the sentences of a passage, and the clauses of a sentence that is too long."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import pairwise
+
+import regex
+import sentencex
+
+from onnxpipe.formats.breaks import CLAUSE, break_cost
+from onnxpipe.formats.scripts import chunks
+from onnxpipe.pipelines.translation.flat import SLOT, Span
+
+_LETTER = regex.compile(r"\p{L}")
+_PAIRS = dict(zip('([（【「『“«"', ')]）】」』”»"', strict=True))
+_BRACKETS = "([（【"
+# The splitter never cuts inside quotes or brackets, but a model drops sentences there too.
+_HIDDEN = regex.compile(r"""[\p{Ps}\p{Pe}\p{Pi}\p{Pf}"]|(?<!\p{L})'|'(?!\p{L})""")
+_OPENERS = regex.compile(
+    r"""(?r)(?:[\p{Ps}«]++\s?|(?<!\S)[\p{Pi}\p{Pf}"']++|[“‘](?<=[。？！”].))*"""
+)
+_REPORTED = regex.compile(r"""(?<=[\p{Pe}\p{Pi}\p{Pf}"']\s*)(?:\p{Ll}|と|って)|[,;:，、]""")
+# Columns, menus and the forms of a plural.
+_SEPARATOR = regex.compile(r"[\t\n\v\f\r\x85\u2028\u2029]|   | [|·•] ")
+_CONTENT = rf"\p{{L}}\p{{N}}\p{{M}}{SLOT}"
+_LEAD = regex.compile(
+    rf"""(?:[\s\p{{Cf}}]|[^\s{_CONTENT}\p{{Sc}}«¿¡]++(?=\s)|(?:[-–—*]++|\.{{2,}}|…)(?=\p{{L}}))*+"""
+)
+_TRAIL = regex.compile(
+    rf"(?r)(?:[\s\p{{Cf}}]|(?<=\s)[^\s{_CONTENT}\p{{Sc}}\p{{Pe}}\p{{Pf}}.?!:;…%]++)*+"
+)
+_CASELESS = "ʔ"  # What the splitter sees of a span. It would take a capital for an initial.
+_REACH = 300  # How far from its middle a long sentence may be cut, in characters.
+_MOST_CHARACTERS_A_TOKEN = 20
+
+
+def _starts(text: str, language: str) -> Iterator[int]:
+    """Only the starts are taken from the splitter, so no character can fall between sentences."""
+    view, cursor = _HIDDEN.sub(" ", text).replace(SLOT, _CASELESS), 0
+    for sentence in map(str.strip, sentencex.segment(language, view)):
+        if sentence and (found := view.find(sentence, cursor)) >= 0:
+            if cursor and not _REPORTED.match(text, found):
+                openers = _OPENERS.match(text, cursor, found)
+                yield openers.start() if openers else found
+            cursor = found + len(sentence)
+
+
+def _trimmed(text: str, start: int, stop: int) -> Span:
+    """Without the bullets, dashes, brackets and lone quotes at its ends, which a model may drop."""
+    for _ in range(4):
+        start = lead.end() if (lead := _LEAD.match(text, start, stop)) else start
+        stop = trail.start() if (trail := _TRAIL.match(text, start, stop)) else stop
+        if stop - start < 2:
+            break
+        first, inner, last = text[start], text[start + 1 : stop - 1], text[stop - 1]
+        opener = next((a for a, b in _PAIRS.items() if b == last), None)
+        if first in _BRACKETS and last == _PAIRS[first] and last not in inner:
+            start, stop = start + 1, stop - 1
+        elif first in _PAIRS and _PAIRS[first] not in inner + last:
+            start += 1
+        elif opener and opener not in first + inner and "„" not in first + inner:
+            stop -= 1
+        else:
+            break
+    return start, stop
+
+
+def sentence_spans(text: str, language: str, stops: Iterable[int] = ()) -> list[Span]:
+    """Where the sentences are. Stretches with no letter have nothing to translate.
+
+    No sentence crosses one of the offsets in `stops`.
+    """
+    separators = (at for found in _SEPARATOR.finditer(text) for at in found.span())
+    spans = []
+    for start, stop in pairwise(sorted({0, *stops, *separators, len(text)})):
+        if _LETTER.search(text, start, stop):
+            starts = [start + at for at in _starts(text[start:stop], language)]
+            spans += [_trimmed(text, *span) for span in pairwise([start, *starts, stop])]
+    return [span for span in spans if _LETTER.search(text, *span)]
+
+
+def clause_spans(
+    text: str, span: Span, limit: int, count: Callable[[str], int], line_ends: Collection[int]
+) -> list[Span]:
+    """Halves `span` at the best place near its middle, until each part has `limit` tokens."""
+    start, stop = span
+    size = stop - start
+    if size < 2 or (size < _MOST_CHARACTERS_A_TOKEN * limit and count(text[start:stop]) <= limit):
+        return [span] if _LETTER.search(text, *span) else []
+    middle = (start + stop) // 2
+    near = max(start, middle - _REACH)
+    words = [(near + a, near + b) for a, b in chunks(text[near : min(stop, middle + _REACH)])]
+
+    def cost(left: Span, right: Span) -> float:
+        own = break_cost(text[slice(*left)], text[slice(*right)], 0)
+        own -= CLAUSE * (text[left[1] - 1] in ";:；：") + (left[1] in line_ends)
+        return own + 30 * ((left[1] - middle) / size) ** 2
+
+    options = ((cost(left, right), left[1], right[0]) for left, right in pairwise(words))
+    _, end, begin = min(options, default=(0, middle, middle))
+    halves = (start, end), (begin, stop)
+    return [part for half in halves for part in clause_spans(text, half, limit, count, line_ends)]

@@ -17,12 +17,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from unittest import mock
 
 from sacrebleu.metrics import CHRF
 
 from benchmarks.quality import read_lines
 from onnxpipe import Translator
 from onnxpipe.errors import Notice
+from onnxpipe.pipelines.translation import attempts, masks
 
 FIELDS = ("{{user}}", "{name}", "%1$s", "${who}", "%(place)s", "{0}")
 ADDRESSES = ("https://example.com/a_b?c=1&d=2", "www.example.org/news", "press@example.com")
@@ -88,6 +90,10 @@ def documents(folder: Path) -> Iterator[str]:
     yield f"wrapped at 72 columns: chrF {chrf(translator(wrapped, 'de'), wanted):.2f}"
 
 
+def _only_without_masks(sentence: str, attempt: int) -> masks.Style | None:
+    return None if masks.STAND_IN.search(sentence) else masks.style_for(sentence, attempt)
+
+
 def spans(folder: Path) -> Iterator[str]:
     translator, chance = Translator("t5-small"), random.Random(0)
     english, german = (read_lines(folder, language, 200) for language in ("en", "de"))
@@ -98,13 +104,12 @@ def spans(folder: Path) -> Iterator[str]:
         fell_back.append(any("in pieces" in str(notice.message) for notice in notices))
     survived = sum(map(Seeded.survives, cases, results))
     yield f"all spans survived in {survived} of 200 sentences, {sum(fell_back)} by the fallback"
-    bare, restored = translator(english, "de"), list(map(Seeded.restored, cases, results))
-    for label, wanted in (("all", (False, True)), ("masks", (False,)), ("fallback", (True,))):
-        rows = [row for row, fell in enumerate(fell_back) if fell in wanted]
-        before, after, references = ([x[row] for row in rows] for x in (bare, restored, german))
-        if rows:
-            scores = [chrf(own, references) for own in (before, after)]
-            yield f"{label}: chrF {scores[0]:.2f} bare, {scores[1]:.2f} seeded"
+    # With no style of mask to try, every sentence takes the fallback.
+    with mock.patch.object(attempts, "style_for", _only_without_masks):
+        forced = translator([case.text for case in cases], "de")
+    yield f"without spans: chrF {chrf(translator(english, 'de'), german):.2f}"
+    for label, own in (("with spans", results), ("all by the fallback", forced)):
+        yield f"{label}: chrF {chrf(list(map(Seeded.restored, cases, own)), german):.2f}"
 
 
 def memory(folder: Path) -> Iterator[str]:

@@ -13,6 +13,7 @@ from onnxpipe.formats.text import read_text
 Entry = str | None | dict[str, str]
 
 _SEPARATOR_LINE = re.compile(r"(?i)\"?sep=(.)\"?(?:\r\n?|\n)")
+_TITLE_ROWS = 5
 _QUOTED = re.compile(r'"[^"]*"')
 _TERM_HEADS = {"source", "term", "terms", "name", "names", "original", "from", "src"}
 _TARGET_HEADS = {"target", "translation", "to", "tgt"}
@@ -28,7 +29,7 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
     text = read_text(path)
     if named := _SEPARATOR_LINE.match(text):
         text = "\n" + text[named.end() :]
-    delimiter = named[1] if named else "\t" if path.suffix.lower() == ".tsv" else _delimiter(text)
+    delimiter = named[1] if named else _delimiter(text)
     source = io.StringIO(text, newline="")
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -37,7 +38,8 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
         raise InputError(
             f"{path}, line {reader.line_num}: {error}. Check its quotes, and save it as CSV again."
         ) from error
-    return [(number, row) for number, row in rows if any(row)]
+    used = sorted({column for _, row in rows for column, cell in enumerate(row) if cell})
+    return [(number, [row[c] for c in used if c < len(row)]) for number, row in rows if any(row)]
 
 
 def _code(head: str) -> str | None:
@@ -49,27 +51,33 @@ def _head(cell: str) -> str:
     return re.sub(r"[ _-]+(?:term|text|language)s?$", "", cell.lower())
 
 
-def read_glossary(path: Path, target: str) -> dict[str, Entry]:
-    """`target` is a language's code. Under a header of languages, it needs a column."""
-    rows = _rows(path)
-    heads = rows[0][1] if rows else []
+def _header(path: Path, heads: list[str], target: str) -> tuple[int, dict[str, int]] | None:
+    """If this row is a header: the terms' column, and those of the translations by language."""
     codes, kinds = [_code(head) for head in heads], [_head(head) for head in heads]
-    first = next((column for column, head in enumerate(heads) if head), 0)
-    terms, columns = first, {"": first + 1}
     named = [column for column, kind in enumerate(kinds) if kind in _TERM_HEADS]
     if named and (targets := [c for c, kind in enumerate(kinds) if kind in _TARGET_HEADS]):
-        terms, columns, rows = named[0], {"": targets[0]}, rows[1:]
-    elif len({*codes, None}) > (1 if named else 2):
-        if target not in codes:
-            raise InputError(
-                f"{path} has no column for '{target}' under its header, {', '.join(heads)}. Add "
-                "one. If that row is an entry, put a header of source and target above it."
-            )
-        terms = (named or [c for c, code in enumerate(codes) if code and code != target])[0]
-        columns = {heads[c]: c for c, code in enumerate(codes) if code and c != terms}
-        rows = rows[1:]
-    elif named and len(list(filter(None, heads))) == 1:
-        rows = rows[1:]
+        return named[0], {"": targets[0]}
+    if len({*codes} - {None}) < (1 if named else 2):
+        return (0, {}) if named and len(heads) == 1 else None
+    if target not in codes:
+        raise InputError(
+            f"{path} has no column for '{target}' under its header, {', '.join(heads)}. Add one. "
+            "If that row is an entry, put a header of source and target above it."
+        )
+    terms = (named or [c for c, code in enumerate(codes) if code and code != target])[0]
+    return terms, {heads[c]: c for c, code in enumerate(codes) if code and c != terms}
+
+
+def read_glossary(path: Path, target: str) -> dict[str, Entry]:
+    """`target` is a language's code. Under a header of languages, it needs a column."""
+    if not (rows := _rows(path)):
+        raise InputError(f"The glossary {path} is empty. Give it a term in each row.")
+    # A header may stand under a title, whose rows have one cell each.
+    wide = (at for at, (_, row) in enumerate(rows[:_TITLE_ROWS]) if sum(map(bool, row)) > 1)
+    first = next(wide, 0)
+    header = _header(path, rows[first][1], target)
+    terms, columns = header or (0, {"": 1})
+    rows = rows[first + 1 :] if header else rows
 
     entries: dict[str, Entry] = {}
     for number, row in rows:

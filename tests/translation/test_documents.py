@@ -47,7 +47,8 @@ PAGE = """<!DOCTYPE html>\r
 <p>⟦Ask⟧ <span translate="no">Night Owl</span>⟦.⟧<sup>a</sup>
 <pre>make all</pre><textarea>your <b>name</textarea>
 <div class="x notranslate"><div>a</div>b</div>
-<li>{% if a > b %}⟦Run⟧ <code>make</code> ⟦for⟧ {{ user.name }}{% endif %}<br>⟦Then rest⟧<?php echo "a" ?>
+<li>{% if a > b %}⟦Run⟧ <code>make</code> ⟦for⟧ {{ user.name }}{% endif %}
+<br>⟦Then rest⟧<?php echo "a" ?>
 <my-button>⟦Save⟧</my-button><b>⟦Never closed⟧
 """
 MARKDOWN = """---

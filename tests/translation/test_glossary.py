@@ -45,6 +45,7 @@ def test_a_list_of_names_and_a_file(shouter, tmp_path):
         "sep=;\nterm;translation;note\nvalve, big;Größe;a, b, c\nOwl;;\n",
         "Source term\tTarget term\n valve, big \tGröße\nOwl\t\n",
         'note,translation,term\nx,Größe,"valve,\nbig"\n,,Owl\n',
+        'Our terms\n\nsource,,target\n"valve, big",,Größe\nOwl\n',
         ',"valve, big", Größe\n,Owl,\n',
     ],
 )
@@ -57,6 +58,7 @@ def test_files_as_spreadsheets_save_them(content, encoding, tmp_path):
     ("content", "message"),
     [
         ("tap,Zapf\ntap,Hahn\n", "line 2: 'tap' has another translation"),
+        (",,\n", "is empty"),
         ("tap,Zapf\n,Hahn\n", "line 2: This has no term"),
         ('tap,"Zapf\nsink,Becken\n', "Check its quotes"),
         ("English,French\ntap,robinet\n", "no column for 'de'"),

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from onnxpipe.graphs import layers
 from onnxpipe.graphs.attention import Heads, attend, padding_mask
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.graph import Build, Graph
-from onnxpipe.graphs.layers import feed_forward, layer_norm, linear, linears
+from onnxpipe.graphs.layers import layer_norm, linear, linears
 from onnxpipe.graphs.matrices import table
 
 
@@ -37,6 +39,7 @@ _DISTILBERT = _Names(
     ("attention.q_lin", "attention.k_lin", "attention.v_lin"),
     ("attention.out_lin", "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
 )
+_EXACT_FEATURES = 8
 
 
 def _embed(g: Graph, ids: str) -> str:
@@ -53,20 +56,38 @@ def _embed(g: Graph, ids: str) -> str:
     return g.op("Add", words, g.op("Gather", g.constant(places), positions))
 
 
+def _large_features(weights: Checkpoint) -> list[int]:
+    """The few features that grow large, above all in the framing tokens that every other attends to.
+
+    Their scales and shifts stand out in the layer norms.
+    """
+    norms = (name for name in weights if "layernorm." in name.lower().replace("_", ""))
+    total = np.zeros(weights.shape("embeddings.LayerNorm.weight"))
+    for values in (weights[name].astype(np.float32) for name in norms):
+        if values.shape == total.shape:
+            distances = np.abs(values - np.median(values))
+            total += distances / (np.median(distances) or 1)
+    return sorted(np.argsort(-total)[:_EXACT_FEATURES].tolist())
+
+
 def build(files: Build, weights: Checkpoint) -> None:
     config, g = weights.config, Graph(files, weights)
     names = _DISTILBERT if config["model_type"] == "distilbert" else _BERT
     width, head_count, depth, function = (config[setting] for setting in names.settings)
     heads, epsilon = Heads.of(width, head_count), config.get("layer_norm_eps", 1e-12)
     ids, mask = layers.token_ids(g), padding_mask(g)
+    # A vector shows every rounding error, where a label shows only the rare one that flips it.
+    exact = [] if g.target.token_classes else _large_features(weights)
 
     x = layer_norm(g, _embed(g, ids), "embeddings.LayerNorm", epsilon)
     for index in range(depth):
         layer = f"{names.layer}.{index}"
         out, first_norm, up, down, second_norm = (f"{layer}.{name}" for name in names.rest)
-        h = attend(g, linears(g, x, *(f"{layer}.{name}" for name in names.qkv)), heads, mask=mask)
+        qkv = linears(g, x, *(f"{layer}.{name}" for name in names.qkv), exact=exact)
+        h = attend(g, qkv, heads, mask=mask)
         x = layer_norm(g, g.op("Add", x, linear(g, h, out)), first_norm, epsilon)
-        h = feed_forward(g, x, up, down, function)
+        h = layers.activate(g, linear(g, x, up, exact=exact), function)
+        h = linear(g, h, down, nonnegative=function == "relu")
         x = layer_norm(g, g.op("Add", x, h), second_norm, epsilon)
     name = "last_hidden_state"
     if g.target.token_classes:

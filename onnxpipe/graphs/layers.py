@@ -1,10 +1,12 @@
 """The layers that architectures share. A `name` is a module's name in the checkpoint."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from onnxpipe.errors import ModelError
 from onnxpipe.graphs.graph import Graph
-from onnxpipe.graphs.matrices import Matrix, projection, table
+from onnxpipe.graphs.matrices import Matrix, mixed_product, projection, table
 
 BATCH, SEQUENCE = "batch_size", "sequence_length"
 
@@ -18,17 +20,27 @@ _EMBEDDING_NAMES = (
 )
 
 
-def linear(g: Graph, x: str, *names: str, nonnegative: bool = False) -> str:
-    """One product for all the named layers, their outputs side by side, with any biases."""
-    y = projection(g, *(f"{name}.weight" for name in names)).multiply(x, nonnegative=nonnegative)
+def linear(
+    g: Graph, x: str, *names: str, nonnegative: bool = False, exact: Sequence[int] = ()
+) -> str:
+    """One product for all the named layers, their outputs side by side, with any biases.
+
+    `exact` lists the input's features that are too large to be rounded with the others at int8.
+    """
+    tensors = [f"{name}.weight" for name in names]
+    if exact and g.target.precision == "int8":
+        y = mixed_product(g, x, exact, *tensors)
+    else:
+        y = projection(g, *tensors).multiply(x, nonnegative=nonnegative)
     if not any(f"{name}.bias" in g.weights for name in names):
         return y
     return g.op("Add", y, g.constant(np.concatenate([g.weights[f"{n}.bias"] for n in names])))
 
 
-def linears(g: Graph, x: str, *names: str) -> list[str]:
+def linears(g: Graph, x: str, *names: str, exact: Sequence[int] = ()) -> list[str]:
     """As `linear`, with each layer's output apart."""
-    return g.split(linear(g, x, *names), [g.weights.shape(f"{name}.weight")[0] for name in names])
+    sizes = [g.weights.shape(f"{name}.weight")[0] for name in names]
+    return g.split(linear(g, x, *names, exact=exact), sizes)
 
 
 def embedding_and_head(g: Graph) -> tuple[Matrix, Matrix]:

@@ -4,7 +4,7 @@ Every quantized form scales each row of activations by itself, so that a result 
 the other rows of its batch.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Protocol
@@ -161,6 +161,17 @@ class _Standardized:
     def rows(self, ids: str) -> str:
         g = self._g
         return g.op("Add", g.op("Mul", self._rest.rows(ids), self._deviation), self._mean)
+
+
+def mixed_product(g: Graph, x: str, exact: Sequence[int], *names: str) -> str:
+    """An int8 product in which the `exact` features stay floats, and so set no row's scale."""
+    weights = _Weights.of(g, *names)
+    values, rounded = weights.load().astype(np.float32), np.ones(weights.inputs, np.float32)
+    rounded[list(exact)] = 0
+    matrix = _RowScaled(g, replace(weights, load=lambda: values * rounded))
+    few = g.op("Gather", x, g.ints(exact), axis=-1)
+    rest = matrix.multiply(g.op("Mul", x, g.constant(rounded)))
+    return g.op("Add", rest, g.op("MatMul", few, g.constant(values.T[list(exact)])))
 
 
 def projection(g: Graph, *names: str) -> Matrix:

@@ -13,7 +13,7 @@ from onnxpipe.errors import StorageError
 from onnxpipe.runtime.devices import Device
 
 # Raise this with any change to what `onnxpipe.graphs` writes. Older graphs are then rebuilt.
-BUILDER_VERSION = 1
+BUILDER_VERSION = 2
 BUILT_PRECISIONS = ("int8", "int4", "fp32")
 _MANIFEST = "sizes.json"
 

@@ -4,14 +4,11 @@ python -m benchmarks.long_texts TED_FILE [--model M]...
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
 
+from benchmarks.processes import measured
 from training.evaluate import read_ted
 
 
@@ -20,15 +17,11 @@ def measure(model: str, words: list[str], count: int) -> tuple[float, float, int
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as result:
         source.write(" ".join(islice(cycle(words), count)).encode())
         source.seek(0)
-        command = [sys.executable, "-m", "onnxpipe", "punctuate", "--model", model]
-        began = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(command, stdin=source, stdout=result).pid, 0)
-        seconds = time.perf_counter() - began
+        seconds, megabytes = measured("punctuate", "--model", model, stdin=source, stdout=result)
         result.seek(0)
         output = result.read().split()
-    if status or len(output) != count:
-        raise SystemExit(f"{model} failed, or gave {len(output)} words for {count}.")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    if len(output) != count:
+        raise SystemExit(f"{model} gave {len(output)} words for {count}.")
     return seconds, megabytes, sum(word.endswith((b".", b"?")) for word in output)
 
 

@@ -15,6 +15,11 @@ from onnxpipe.pipelines.loading import Model, Request
 from onnxpipe.tokenizers import Lfm2Tokenizer
 
 PRECISIONS = ("fp32", "int8", "int4")
+SENTENCE_MODELS = {
+    "minilm": ["en"],
+    "e5-small-v2": ["en"],
+    "paraphrase-multilingual-MiniLM-L12-v2": ["en", "de", "es", "fr", "ja", "zh"],
+}
 PERPLEXITY_WINDOW = 512
 
 
@@ -53,11 +58,14 @@ def translate(folder: Path, threads: int | None) -> Iterator[str]:
 
 
 def embed(folder: Path, threads: int | None) -> Iterator[str]:
-    lines = read_lines(folder, "en", 1000)
-    exact, *others = (Embedder("minilm", precision=p, threads=threads)(lines) for p in PRECISIONS)
-    for precision, vectors in zip(PRECISIONS[1:], others, strict=True):
-        cosines = (vectors * exact).sum(1)
-        yield f"minilm {precision}: cosine mean {cosines.mean():.4f}, worst {cosines.min():.4f}"
+    for name, languages in SENTENCE_MODELS.items():
+        lines = [
+            line for code in languages for line in read_lines(folder, code, 1000 // len(languages))
+        ]
+        exact, *others = (Embedder(name, precision=p, threads=threads)(lines) for p in PRECISIONS)
+        for precision, vectors in zip(PRECISIONS[1:], others, strict=True):
+            cosines = (vectors * exact).sum(1)
+            yield f"{name} {precision}: cosine mean {cosines.mean():.4f}, worst {cosines.min():.4f}"
 
 
 def generate(folder: Path, threads: int | None) -> Iterator[str]:

@@ -4,14 +4,10 @@ python -m benchmarks.translation NTREX_FOLDER [documents] [spans] [memory]
 """
 
 import argparse
-import os
 import random
 import re
-import subprocess
-import sys
 import tempfile
 import textwrap
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,6 +17,7 @@ from unittest import mock
 
 from sacrebleu.metrics import CHRF
 
+from benchmarks.processes import measured
 from benchmarks.quality import read_lines
 from onnxpipe import Translator
 from onnxpipe.errors import Notice
@@ -119,15 +116,11 @@ def memory(folder: Path) -> Iterator[str]:
         lines = [f"On day {row // 1000 + 1}: {english[row % 1000]}\n" for row in range(count)]
         with tempfile.TemporaryDirectory() as scratch:
             (source := Path(scratch, "in.txt")).write_text("".join(lines), "utf-8")
-            command = [sys.executable, "-m", "onnxpipe", "translate", "--model", "t5-small"]
-            command += ["--to", "de", "--lines", "--beams", "1", source, "-o", f"{scratch}/out.txt"]
-            began = time.perf_counter()
-            _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-            seconds = time.perf_counter() - began
-            if status or Path(scratch, "out.txt").read_bytes().count(b"\n") != count:
-                raise SystemExit("The command failed, or lost lines.")
-        megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-        yield f"{count:,} lines: {seconds:.0f} s, {megabytes:.0f} MB at the peak"
+            options = ["--model", "t5-small", "--to", "de", "--lines", "--beams", "1"]
+            _, megabytes = measured("translate", *options, source, "-o", Path(scratch, "out.txt"))
+            if Path(scratch, "out.txt").read_bytes().count(b"\n") != count:
+                raise SystemExit("The command lost lines.")
+        yield f"{count:,} lines: {megabytes:.0f} MB at the peak"
 
 
 def main() -> None:

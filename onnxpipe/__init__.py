@@ -13,6 +13,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from onnxpipe.formats.transcripts.segments import Segment, Word
     from onnxpipe.formats.transcripts.transcript import Transcript
+    from onnxpipe.index import Hit, Index
     from onnxpipe.pipelines.embedder import Embedder
     from onnxpipe.pipelines.generator import Completion, Generator
     from onnxpipe.pipelines.punctuator import Punctuator
@@ -23,6 +24,8 @@ __all__ = [
     "Completion",
     "Embedder",
     "Generator",
+    "Hit",
+    "Index",
     "OnnxpipeError",
     "Punctuator",
     "Segment",
@@ -36,6 +39,8 @@ _MODULES = {
     "Completion": "pipelines.generator",
     "Embedder": "pipelines.embedder",
     "Generator": "pipelines.generator",
+    "Hit": "index",
+    "Index": "index",
     "Punctuator": "pipelines.punctuator",
     "Segment": "formats.transcripts.segments",
     "Transcript": "formats.transcripts.transcript",

@@ -30,6 +30,10 @@ class MissingFileError(OnnxpipeError, FileNotFoundError):
     """An input file or one of a model's files isn't there."""
 
 
+class MissingLibraryError(OnnxpipeError, ImportError):
+    """One of the optional extras isn't installed."""
+
+
 class StorageError(OnnxpipeError, OSError):
     """A file or folder can't be read or written."""
 

@@ -4,7 +4,7 @@ import pytest
 
 from onnxpipe.errors import InputError, Notice, StorageError
 from onnxpipe.formats.files import write_atomically
-from onnxpipe.formats.text import decode_text, split_lines
+from onnxpipe.formats.text import decode_text, lines_of
 
 WESTERN = "we met at the café and it wasn’t cheap\r\nthe crème brûlée cost €9\r\n"
 CHINESE = "我们都是木头人不会说话不会动\r\n今天天气很好我们一起去公园散步吧\r\n"
@@ -36,8 +36,9 @@ def test_a_binary_file_is_refused():
 
 
 def test_lines():
-    assert split_lines("a\r\n\rb\u2028c\n") == ["a", "", "b\u2028c"]
-    assert split_lines("") == []
+    text = "a\r\n\rb\u2028c\n"
+    assert list(lines_of([text])) == list(lines_of(text)) == ["a", "", "b\u2028c"]
+    assert list(lines_of([""])) == []
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):

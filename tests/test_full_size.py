@@ -11,8 +11,10 @@ import pytest
 from onnxpipe import Embedder, Generator, Punctuator, Translator
 from onnxpipe.decoding.beam import BeamSettings
 from onnxpipe.decoding.driver import Decoder
+from onnxpipe.errors import Notice
 from onnxpipe.runtime.batches import Padding
 from tests.conftest import ntrex, real, vocabulary
+from tests.pictures import write_pictures
 from tests.seeded import record, recorded_arrays
 from tests.stand_ins import VOCABULARIES, write_stand_in
 from tests.test_ct_transformer import agree, bare_text, canonical, sherpa
@@ -81,11 +83,37 @@ def test_embedding(name, opened):
     assert (opened(Embedder, name)(texts) * wanted).sum(1).min() > 0.96
 
 
-def test_minilm_holds_its_quality_alone_or_in_a_batch():
-    lines, default = ntrex("en")[:200], real(Embedder, "minilm")
+@pytest.mark.parametrize("name", ["minilm", "e5-small-v2", "paraphrase-multilingual-MiniLM-L12-v2"])
+def test_sentence_models_match_their_library_and_hold_at_int8(name, opened):
+    texts, wanted = (
+        record("sentence-transformers")["texts"],
+        recorded_arrays("sentence-transformers"),
+    )
+    exact, default = opened(Embedder, name, precision="fp32"), opened(Embedder, name)
+    for key in (key for key in wanted if key.startswith(name)):
+        with pytest.warns(Notice, match="1 of 9 texts were cut"):
+            options = {"prompt": key[len(name) + 1 :] or None, "normalize": False}
+            got = exact(texts, overflow="truncate", **options)
+        assert relative_error(got, wanted[key]) < 1e-4
+    lines = sorted(ntrex("en"), key=len)  # The shortest stray furthest.
+    lines = lines[:50] + lines[50::20]
     vectors = default(lines)
-    assert (vectors * real(Embedder, "minilm", precision="fp32")(lines)).sum(1).mean() >= 0.99
+    cosines = (vectors * exact(lines)).sum(1)
+    assert cosines.mean() >= 0.995 and cosines.min() >= 0.985
     assert min(default(line) @ vector for line, vector in zip(lines, vectors, strict=True)) > 0.999
+    apples, trains = default(["filler " * 600 + word for word in ("apples", "trains")])
+    assert np.abs(apples - trains).max() > 1e-4
+
+
+def test_clip_at_real_size_takes_pictures_and_long_text(opened, tmp_path):
+    paths, wanted = (
+        write_pictures(tmp_path / "pictures"),
+        recorded_arrays("clip-images")["real_size"],
+    )
+    exact = opened(Embedder, "clip-b32", precision="fp32")
+    assert relative_error(exact.images(paths), wanted) < 1e-3
+    assert np.linalg.norm(exact("a small dog " * 40)) == pytest.approx(1)
+    assert (opened(Embedder, "clip-b32").images(paths) * wanted).sum(1).min() > 0.995
 
 
 @pytest.mark.parametrize("precision", ["int8", "int4"])

@@ -29,11 +29,6 @@ def test_every_token_is_decided_once_and_with_context(length, shape, starts):
         assert seen.stop == length or seen.stop - decided.stop >= overlap // 2
 
 
-def test_windows_start_at_words_where_they_can():
-    windows = plan_windows(30, 10, may_start={7, 15}.__contains__)
-    assert [window.seen.start for window in windows] == [0, 7, 15, 25]
-
-
 @given(st.lists(st.integers(0, 120), max_size=8), strides, st.integers(1, 200), paddings)
 def test_stitched_outputs_come_back_in_order(lengths, stride, budget, padding):
     sequences = [[1000 * row + at for at in range(length)] for row, length in enumerate(lengths)]

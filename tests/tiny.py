@@ -16,6 +16,7 @@ from tests.seeded import FIXTURES, record, tensors_of, write_checkpoint
 
 _TOKENIZERS = {
     "clip": toy_tokenizers.write_clip_tokenizer,
+    "clip-images": toy_tokenizers.write_clip_processors,
     "m2m100": toy_tokenizers.write_small100_tokenizer,
     "marian": toy_tokenizers.write_opus_tokenizer,
     "lfm2": toy_tokenizers.write_chat_tokenizer,
@@ -39,7 +40,7 @@ def checkpoint(name, folder):
 def export(name, folder):
     """An upstream exporter's graphs, with the files that their hub repo has beside them."""
     shutil.copytree(FIXTURES / "exports" / name, folder, dirs_exist_ok=True)
-    model = name.split("-")[0]
+    model = name if name in _TOKENIZERS else name.split("-")[0]
     (folder / "config.json").write_text(json.dumps(record(model)["config"]))
     return _TOKENIZERS[model](folder)
 

@@ -62,3 +62,16 @@ def write_opus_tokenizer(folder):
 
 def write_clip_tokenizer(folder):
     return write_tokenizer(folder, {3: "<unk>", 38: "<|startoftext|>", 39: "<|endoftext|>"})
+
+
+def write_clip_processors(folder):
+    settings = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}}
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    return write_clip_tokenizer(folder)
+
+
+def write_framed_tokenizer(folder):
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<pad>"}
+    settings["sep_token"] = "</s>"
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    return write_tokenizer(folder, dict(enumerate(["<pad>", "<s>", "</s>", "<unk>"])), (1, 2))

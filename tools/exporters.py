@@ -126,6 +126,21 @@ def clip_text(checkpoint: Path, target: Path, *, masked: bool) -> None:
     _trace(_TextTower(checkpoint).eval(), example, "text_embeds", target, dynamic_axes=axes)
 
 
+class _ImageTower(_TextTower):
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.clip.visual_projection(self.clip.vision_model(pixels).pooler_output)
+
+
+def clip_images(checkpoint: Path, target: Path) -> None:
+    """CLIP's image tower from `torch.onnx`, with every axis left open as in Xenova's port."""
+    tower = _ImageTower(checkpoint).eval()
+    side = tower.clip.config.vision_config.image_size
+    axes = {"pixel_values": dict(enumerate(["batch_size", "num_channels", "height", "width"]))}
+    axes["image_embeds"] = {0: "batch_size"}
+    example = {"pixel_values": torch.zeros(2, 3, side, side)}
+    _trace(tower, example, "image_embeds", target, dynamic_axes=axes)
+
+
 def seeded_ct_transformer(vocabulary: int, width: int, heads: int, blocks: int) -> Any:
     """FunASR's own module in its export form, with seeded weights and mostly no mark."""
     from funasr.models.ct_transformer.model import CTTransformer

@@ -37,6 +37,10 @@ def main() -> None:
         exporters.clip_text(clip, target / "clip/onnx/text_model.onnx", masked=False)
         exporters.clip_text(clip, target / "clip-qdrant/model.onnx", masked=True)
 
+        both = checkpoint("clip-images", Path(scratch, "clip-images"))
+        exporters.clip_text(both, target / "clip-images/onnx/text_model.onnx", masked=False)
+        exporters.clip_images(both, target / "clip-images/onnx/vision_model.onnx")
+
         model = exporters.seeded_ct_transformer(len(CT_TOKENS), width=16, heads=2, blocks=2)
         exporters.ct_transformer(model, CT_TOKENS, target / "ct-transformer/model.onnx")
         exporters.ct_transformer_fixed(model, target / "ct-transformer-64/model.onnx")

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import onnxpipe
-from onnxpipe.cli import streams
+from onnxpipe.cli import searching, streams
 from onnxpipe.cli.options import (
     DeviceName,
     Documents,
@@ -18,13 +18,13 @@ from onnxpipe.cli.options import (
     ModelPath,
     Output,
     PrecisionName,
+    Records,
     Text,
     Threads,
     Transcripts,
 )
 from onnxpipe.configs.presets import DEFAULT_PRESETS, builtin_presets, presets_for
 from onnxpipe.errors import InputError, notify
-from onnxpipe.formats.text import split_lines
 
 if TYPE_CHECKING:
     from onnxpipe.pipelines.translator import TranslationOptions
@@ -198,7 +198,19 @@ def translate(
 
 @app.command()
 def embed(
-    files: Files = None,
+    files: Records = None,
+    field: Annotated[
+        str | None, Option(help="The column of a CSV file, or the key in JSON Lines, to embed.")
+    ] = None,
+    input_format: Annotated[
+        str | None, Option("--format", help="lines, jsonl or csv. By default the file's name says.")
+    ] = None,
+    overflow: Annotated[
+        str, Option(help="For text past the model's limit: mean, truncate or error.")
+    ] = "mean",
+    prompt: Annotated[
+        str | None, Option(help="query or document, for a model that tells them apart.")
+    ] = None,
     text: Text = None,
     output: Output = None,
     encoding: Encoding = None,
@@ -208,19 +220,21 @@ def embed(
     precision: PrecisionName = "auto",
     threads: Threads = None,
 ) -> None:
-    """Turn each line into a unit vector, written as JSON Lines or to a .npy file."""
-    from onnxpipe.formats.vectors import encode_vectors, vector_format
+    """Turn lines, records or pictures into unit vectors, as JSON Lines or a .npy file."""
+    from onnxpipe.cli.embedding import Run
 
-    inputs = streams.read_inputs(files, text, encoding)
-    target = streams.check_target(output, inputs)
-    suffix = vector_format(target)
-    lines = [line for item in inputs for line in split_lines(item.text)] if text is None else [text]
-    with streams.progress_bar("Embedding") as progress:
-        embedder = onnxpipe.Embedder(
+    streams.check_one_input(files, text)
+    Run(files or [], text, output, field, input_format, encoding).embed(
+        lambda: onnxpipe.Embedder(
             model, path=path, device=device, precision=precision, threads=threads
-        )
-        vectors = embedder(lines, progress=progress)
-    streams.emit(encode_vectors(lines, vectors, suffix), target)
+        ),
+        overflow,
+        prompt,
+    )
+
+
+app.command()(searching.index)
+app.command()(searching.search)
 
 
 @app.command()
@@ -295,7 +309,7 @@ def models() -> None:
     from rich.table import Table
 
     table = Table("preset", "task", "download", "licence", "what it is", box=None, pad_edge=False)
-    table.columns[0].no_wrap = True
+    table.columns[0].overflow = "fold"
     for task, default in DEFAULT_PRESETS.items():
         for preset in (builtin_presets()[name] for name in presets_for(task)):
             size = f"{preset.download_mb} MB" if preset.download_mb else "none"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from onnxpipe.cli.streams import STANDARD, check_target
 from onnxpipe.errors import InputError, StorageError
-from onnxpipe.formats.files import write_atomically
+from onnxpipe.formats.files import files_under, write_atomically
 from onnxpipe.formats.transcripts.transcript import Transcript, plan_files
 
 
@@ -33,14 +33,10 @@ def _identity(path: Path) -> object:
 
 
 def _inside(folder: Path, output: Path | None, extensions: Collection[str]) -> Iterator[Source]:
-    """Hidden files are left out, and so are the results of an earlier run."""
+    """The results of an earlier run are left out."""
     skipped = output and _identity(output)
-    for parent, folders, names in os.walk(folder):
-        kept = (name for name in folders if _identity(Path(parent, name)) != skipped)
-        folders[:] = sorted(name for name in kept if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(names)):
-            if path.suffix.lower() in extensions and not path.name.startswith("."):
-                yield Source(path, path.relative_to(folder))
+    for path in files_under(folder, extensions, lambda inner: _identity(inner) == skipped):
+        yield Source(path, path.relative_to(folder))
 
 
 def find_sources(

@@ -27,6 +27,13 @@ Documents = Annotated[
         "With none, or with -, standard input.",
     ),
 ]
+Records = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="FILE",
+        help="Lines, JSON Lines, CSV or pictures. With none, or with -, standard input.",
+    ),
+]
 Text = Annotated[str | None, Option("--text", help="Take this text instead of a file.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="Write here instead of to standard output.")

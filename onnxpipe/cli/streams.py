@@ -89,7 +89,7 @@ def emit(content: str | bytes, target: Path | None) -> None:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """A bar on stderr, if that is a terminal. It only pulses while the model loads."""
+    """A bar on stderr, if that is a terminal. It only pulses while the total is unknown."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -99,4 +99,4 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(escape(label), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)

@@ -12,6 +12,7 @@ from onnxpipe.formats.files import read_model_text
 Task = Literal["punctuate", "translate", "embed", "generate"]
 Precision = Literal["fp32", "fp16", "int8", "int4"]
 Role = Literal["model", "encoder", "decoder", "decoder_with_past"]
+Pooling = Literal["mean", "cls", "max"]
 Family = Literal[
     "tagger",
     "encoder-tagger",
@@ -91,8 +92,27 @@ class Translation:
 
 @dataclass(frozen=True)
 class Embedding:
-    pooling: Literal["mean", "cls"] = "mean"
+    """A sentence-transformers model's modules. `dense` names the folders of its last layers.
+
+    `prompts` go before a text on request, and `prompt` names the one that does without.
+    """
+
+    pooling: Pooling = "mean"
     max_tokens: int = 512
+    normalize: bool = True
+    lower_case: bool = False
+    dense: tuple[str, ...] = ()
+    prompts: dict[str, str] = field(default_factory=dict)
+    prompt: str | None = None
+    pool_prompt: bool = True
+
+
+@dataclass(frozen=True)
+class Images:
+    """A published image tower: its graph at each precision, and its repo if that is another."""
+
+    graphs: dict[Precision, str] = field(default_factory=dict)
+    source: Source | None = None
 
 
 @dataclass(frozen=True)
@@ -119,7 +139,8 @@ class Preset:
     graphs: dict[Precision, dict[Role, str]] = field(default_factory=dict)
     punctuate: Punctuation = Punctuation()
     translate: Translation = field(default_factory=Translation)
-    embed: Embedding = Embedding()
+    embed: Embedding = field(default_factory=Embedding)
+    images: Images = field(default_factory=Images)
     generate: Generation = Generation()
 
     @property

@@ -1,25 +1,48 @@
-"""Whole files in and out, with errors that say what to do."""
+"""Files in and out, with errors that say what to do."""
 
 import json
 import os
 import secrets
 import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from onnxpipe.errors import MissingFileError, ModelError, StorageError, first_line
+from onnxpipe.errors import MissingFileError, ModelError, OnnxpipeError, StorageError, first_line
 
 
-def read_bytes(path: Path) -> bytes:
-    """A file's content."""
+@contextmanager
+def reading(path: Path) -> Iterator[BufferedReader]:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            yield file
+    except OnnxpipeError:
+        raise
     except FileNotFoundError as error:
         raise MissingFileError(f"There is no file {path}. Check the path.") from error
     except OSError as error:
         raise StorageError(
             f"Could not read {path}: {error.strerror}. Name a file that you can read."
         ) from error
+
+
+def read_bytes(path: Path) -> bytes:
+    with reading(path) as file:
+        return file.read()
+
+
+def files_under(
+    folder: Path, extensions: Collection[str], skip: Callable[[Path], bool] = lambda _: False
+) -> Iterator[Path]:
+    """In order, without hidden files and folders, or the folders that `skip` accepts."""
+    for parent, folders, names in os.walk(folder):
+        shown = (name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in shown if not skip(Path(parent, name)))
+        for path in (Path(parent, name) for name in sorted(names)):
+            if path.suffix.lower() in extensions and not path.name.startswith("."):
+                yield path
 
 
 def malformed(path: Path, problem: str | Exception) -> ModelError:
@@ -47,17 +70,19 @@ def read_json(path: Path, kind: type = dict) -> Any:
     return content
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Writes all of `content`, or leaves `path` as it was."""
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes `path`'s place only when it is complete."""
     try:
         if path.exists() and not path.is_file():  # A device or a pipe can't be replaced.
-            path.write_bytes(content)
+            with path.open("wb") as file:
+                yield file
             return
         final = path.resolve()
         partial = final.with_name(f".{secrets.token_hex(8)}.partial")
         try:
             with partial.open("xb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             if final.exists():
@@ -65,7 +90,16 @@ def write_atomically(path: Path, content: bytes) -> None:
             partial.replace(final)
         finally:
             partial.unlink(missing_ok=True)
+    except OnnxpipeError:
+        raise
     except OSError as error:
         raise StorageError(
-            f"Could not write {path}: {error.strerror}. Name a file in a folder you can write to."
+            f"Could not write {path}: {error.strerror or error}. "
+            "Name a file in a folder you can write to."
         ) from error
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Writes all of `content`, or leaves `path` as it was."""
+    with atomic_file(path) as file:
+        file.write(content)

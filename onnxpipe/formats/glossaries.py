@@ -1,43 +1,24 @@
 """Glossaries as spreadsheets save them: a term in each row, and its translation if it has one."""
 
-import csv
-import io
 import re
 from pathlib import Path
 
 from onnxpipe.errors import InputError
 from onnxpipe.formats.languages import parse_language
-from onnxpipe.formats.text import read_text
+from onnxpipe.formats.tables import read_rows
+from onnxpipe.formats.text import lines_of, read_text
 
 # A term's translation, or one for each language. None keeps the term as it is.
 Entry = str | None | dict[str, str]
 
-_SEPARATOR_LINE = re.compile(r"(?i)\"?sep=(.)\"?(?:\r\n?|\n)")
 _TITLE_ROWS = 5
-_QUOTED = re.compile(r'"[^"]*"')
 _TERM_HEADS = {"source", "term", "terms", "name", "names", "original", "from", "src"}
 _TARGET_HEADS = {"target", "translation", "to", "tgt"}
 
 
-def _delimiter(text: str) -> str:
-    """The one that most lines have. A list of names needs none, and may have a stray comma."""
-    lines = [line for line in _QUOTED.sub("", text[:65536]).splitlines() if line.strip()]
-    return max("\t;,", key=lambda mark: sum(mark in line for line in lines) * (1 + (mark == "\t")))
-
-
 def _rows(path: Path) -> list[tuple[int, list[str]]]:
-    text = read_text(path)
-    if named := _SEPARATOR_LINE.match(text):
-        text = "\n" + text[named.end() :]
-    delimiter = named[1] if named else _delimiter(text)
-    source = io.StringIO(text, newline="")
-    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {reader.line_num}: {error}. Check its quotes, and save it as CSV again."
-        ) from error
+    table = read_rows(lines_of([read_text(path)]), str(path))
+    rows = [(number, [" ".join(cell.split()) for cell in row]) for number, row in table]
     used = sorted({column for _, row in rows for column, cell in enumerate(row) if cell})
     return [(number, [row[c] for c in used if c < len(row)]) for number, row in rows if any(row)]
 

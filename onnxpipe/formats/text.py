@@ -2,6 +2,8 @@
 
 import codecs
 import re
+from collections.abc import Iterable, Iterator
+from io import BufferedReader
 from pathlib import Path
 
 import charset_normalizer
@@ -11,6 +13,7 @@ from onnxpipe.formats.files import read_bytes
 
 # Not `str.splitlines`, which also breaks at form feeds and U+2028 and so would shift the rows.
 LINE_END = re.compile(r"\r\n|\r|\n")
+_READ_SIZE = 1 << 16
 _UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NOT_ASCII, _FEW_BYTES = re.compile(rb"[\x80-\xff]+"), 200
@@ -67,11 +70,45 @@ def _best_guess(data: bytes) -> str | None:
     return "cp1252" if any("cp1252" in g.could_be_from_charset for g in rivals) else guess.encoding
 
 
+def decode_stream(source: BufferedReader, origin: str, encoding: str | None) -> Iterator[str]:
+    """Text as it arrives.
+
+    Bytes that aren't what was expected are read to the end, for `decode_text` to judge.
+    """
+    if encoding:
+        decode_text(bytes(4), origin, encoding)  # Refuses an unknown encoding.
+    decoder, first = codecs.getincrementaldecoder(encoding or "utf-8")(), True
+    while True:
+        data = source.read1(_READ_SIZE)
+        held = decoder.getstate()[0]
+        try:
+            text = decoder.decode(data, final=not data)
+        except UnicodeError:
+            text = None
+        if text is None or (first and "\0" in text):
+            yield decode_text(held + data + source.read(), origin, encoding)
+            return
+        if text:
+            yield text.removeprefix("\ufeff") if first else text
+            first = False
+        if not data:
+            return
+
+
 def read_text(path: Path, encoding: str | None = None) -> str:
     return decode_text(read_bytes(path), str(path), encoding)
 
 
-def split_lines(text: str) -> list[str]:
-    """Every line, blank ones too. A final line end doesn't begin another."""
-    lines = LINE_END.split(text)
-    return lines if lines[-1] else lines[:-1]
+def lines_of(pieces: Iterable[str]) -> Iterator[str]:
+    """Every line without its end, blank ones too. A final line end doesn't begin another."""
+    held: list[str] = []
+    after_return = False
+    for piece in filter(None, pieces):
+        *whole, rest = LINE_END.split(piece.removeprefix("\n") if after_return else piece)
+        after_return = piece.endswith("\r")
+        for line in whole:
+            yield "".join([*held, line])
+            held.clear()
+        held.append(rest)
+    if any(held):
+        yield "".join(held)

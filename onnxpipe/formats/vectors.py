@@ -1,8 +1,9 @@
-"""Vectors as files."""
+"""Vectors as files, written a row at a time."""
 
-import io
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -18,14 +19,24 @@ def vector_format(target: Path | None) -> str:
     return suffix
 
 
-def encode_vectors(texts: list[str], vectors: Floats, suffix: str) -> bytes:
-    """A float32 matrix, or a line of {"text", "embedding"} for each text."""
-    if suffix == ".npy":
-        np.save(buffer := io.BytesIO(), vectors)
-        return buffer.getvalue()
+def json_line(fields: Mapping[str, Any], vector: Floats) -> bytes:
+    """`fields`, with the vector as "embedding"."""
+    others = {key: value for key, value in fields.items() if key != "embedding"}
+    opening = json.dumps(others | {"embedding": []}, ensure_ascii=False).removesuffix("]}")
     # A float32's own shortest spelling reads back exactly, and is half as long as a float64's.
-    records = (
-        {"text": text, "embedding": [float(str(value)) for value in vector]}
-        for text, vector in zip(texts, vectors, strict=True)
-    )
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+    return f"{opening}{', '.join(map(str, vector))}]}}\n".encode(errors="backslashreplace")
+
+
+def write_matrix(file: BinaryIO, vectors: Iterable[Floats], width: int) -> None:
+    """As .npy. NumPy pads its header, so that the count of rows can be put in afterwards."""
+
+    def header(rows: int) -> None:
+        fields = {"descr": "<f4", "fortran_order": False, "shape": (rows, width)}
+        np.lib.format.write_array_header_1_0(file, fields)
+
+    header(rows := 0)
+    for vector in vectors:
+        file.write(vector.astype("<f4", copy=False).tobytes())
+        rows += 1
+    file.seek(0)
+    header(rows)

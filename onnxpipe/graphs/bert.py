@@ -57,7 +57,7 @@ def _embed(g: Graph, ids: str) -> str:
 
 
 def _large_features(weights: Checkpoint) -> list[int]:
-    """The few features that grow large, above all in the framing tokens that every other attends to.
+    """Features that grow large, above all in the framing tokens that all others attend to.
 
     Their scales and shifts stand out in the layer norms.
     """

@@ -1,7 +1,8 @@
-"""CLIP's text tower. Settings that config.json leaves out are those of ViT-B/32."""
+"""CLIP's two towers. Settings that config.json leaves out are those of ViT-B/32."""
 
 import numpy as np
 
+from onnxpipe.errors import ModelError
 from onnxpipe.graphs import layers
 from onnxpipe.graphs.attention import Heads, attend
 from onnxpipe.graphs.checkpoint import Checkpoint, Config
@@ -9,32 +10,70 @@ from onnxpipe.graphs.graph import Build, Graph
 from onnxpipe.graphs.layers import feed_forward, layer_norm, linear, linears
 from onnxpipe.graphs.matrices import table
 
+_BOTH = {"num_hidden_layers": 12, "layer_norm_eps": 1e-5, "hidden_act": "quick_gelu"}
+_TEXT = _BOTH | {"hidden_size": 512, "num_attention_heads": 8, "eos_token_id": 2}
+_VISION = _BOTH | {"hidden_size": 768, "num_attention_heads": 12, "image_size": 224}
 
-def build(files: Build, weights: Checkpoint) -> None:
-    config = Config(weights.config.get("text_config", weights.config))
-    g = Graph(files, weights, outliers=True)
-    epsilon, function = config.get("layer_norm_eps", 1e-5), config.get("hidden_act", "quick_gelu")
-    heads = Heads.of(config.get("hidden_size", 512), config.get("num_attention_heads", 8))
-    ids = layers.token_ids(g)
 
-    places = g.constant(weights["embeddings.position_embedding.weight"])
-    x = table(g, "embeddings.token_embedding.weight").rows(ids)
-    x = g.op("Add", x, g.op("Gather", places, layers.count_up(g, ids)))
-    for index in range(config.get("num_hidden_layers", 12)):
-        layer = f"encoder.layers.{index}"
+def _layers(g: Graph, x: str, stack: str, config: Config, *, causal: bool) -> str:
+    heads = Heads.of(config["hidden_size"], config["num_attention_heads"])
+    epsilon, function = config["layer_norm_eps"], config["hidden_act"]
+    for index in range(config["num_hidden_layers"]):
+        layer = f"{stack}.layers.{index}"
         h = layer_norm(g, x, f"{layer}.layer_norm1", epsilon)
         qkv = linears(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
-        # Causal attention needs no mask: padding on the right can't reach the end token.
-        h = attend(g, qkv, heads, causal=True)
+        h = attend(g, qkv, heads, causal=causal)
         x = g.op("Add", x, linear(g, h, f"{layer}.self_attn.out_proj"))
         h = layer_norm(g, x, f"{layer}.layer_norm2", epsilon)
         x = g.op("Add", x, feed_forward(g, h, f"{layer}.mlp.fc1", f"{layer}.mlp.fc2", function))
+    return x
 
+
+def _finish(g: Graph, pooled: str, projection: str, name: str) -> None:
+    size = g.weights.shape(f"{projection}.weight")[0]
+    g.output(name, linear(g, pooled, projection), g.float, [layers.BATCH, size])
+    g.save("model")
+
+
+def _text(g: Graph, config: Config) -> None:
+    ids = layers.token_ids(g)
+    places = g.constant(g.weights["embeddings.position_embedding.weight"])
+    x = table(g, "embeddings.token_embedding.weight").rows(ids)
+    x = g.op("Add", x, g.op("Gather", places, layers.count_up(g, ids)))
+    # Causal attention needs no mask: padding on the right can't reach the end token.
+    x = _layers(g, x, "encoder", config, causal=True)
     # Old configs give 2 as the end token's id. The real one is then the highest id.
-    end = config.get("eos_token_id", 2)
+    end = config["eos_token_id"]
     marks = ids if end == 2 else g.op("Equal", ids, g.ints(end))
     pooled = g.op("GatherND", x, g.op("ArgMax", g.cast(marks, np.int32), axis=1), batch_dims=1)
-    vectors = linear(g, layer_norm(g, pooled, "final_layer_norm", epsilon), "text_projection")
-    size = weights.shape("text_projection.weight")[0]
-    g.output("text_embeds", vectors, g.float, [layers.BATCH, size])
-    g.save("model")
+    pooled = layer_norm(g, pooled, "final_layer_norm", config["layer_norm_eps"])
+    _finish(g, pooled, "text_projection", "text_embeds")
+
+
+def _vision(g: Graph, config: Config) -> None:
+    kernel, places, first = (
+        g.weights[f"vision_model.embeddings.{name}"].astype(np.float32)
+        for name in ("patch_embedding.weight", "position_embedding.weight", "class_embedding")
+    )
+    side, epsilon = config["image_size"], config["layer_norm_eps"]
+    pixels = g.input("pixel_values", g.float, [layers.BATCH, 3, side, side])
+    patches = g.op("Conv", pixels, g.constant(kernel), strides=list(kernel.shape[2:]))
+    x = g.op("Transpose", g.reshape(patches, 0, 0, -1), perm=[0, 2, 1])
+    # The class token is an empty first patch, with its embedding in its position's.
+    places[0] += first
+    x = g.op("Add", g.op("Pad", x, g.ints([0, 1, 0, 0, 0, 0])), g.constant(places))
+    x = layer_norm(g, x, "vision_model.pre_layrnorm", epsilon)
+    x = _layers(g, x, "vision_model.encoder", config, causal=False)
+    pooled = g.op("Gather", x, g.ints(0), axis=1)
+    pooled = layer_norm(g, pooled, "vision_model.post_layernorm", epsilon)
+    _finish(g, pooled, "visual_projection", "image_embeds")
+
+
+def build(files: Build, weights: Checkpoint) -> None:
+    g, config = Graph(files, weights, outliers=True), weights.config
+    if not g.target.images:
+        _text(g, Config(_TEXT | Config(config.get("text_config", config))))
+    elif "visual_projection.weight" in weights:
+        _vision(g, Config(_VISION | Config(config.get("vision_config", {}))))
+    else:
+        raise ModelError("The checkpoint has only CLIP's text tower. Use a whole one for pictures.")

@@ -1,6 +1,6 @@
 """What all pipelines have in common."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -45,10 +45,14 @@ class Pipeline:
         return _reopen, (type(self), options.pop("model"), options)
 
 
-def as_list(given: Any) -> list[Any]:
+def as_iterator(given: Any) -> Iterator[Any]:
     if isinstance(given, bytes | Mapping) or not isinstance(given, Iterable):
         raise InputError(f"Give a str or a list of them, not {type(given).__name__}.")
-    return list(given)
+    return iter(given)
+
+
+def as_list(given: Any) -> list[Any]:
+    return list(as_iterator(given))
 
 
 def as_texts(given: str | Iterable[str]) -> list[str]:

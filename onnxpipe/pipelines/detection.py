@@ -7,6 +7,7 @@ from onnxpipe.configs.presets import (
     TASK_OF,
     Embedding,
     Family,
+    Images,
     Precision,
     Preset,
     Role,
@@ -14,7 +15,7 @@ from onnxpipe.configs.presets import (
     builtin_presets,
 )
 from onnxpipe.errors import ModelError
-from onnxpipe.formats.files import read_json
+from onnxpipe.pipelines.embedding.recognition import sentence_settings
 from onnxpipe.pipelines.translation.recognition import m2m_family, translation_settings
 from onnxpipe.runtime.store import Store
 
@@ -53,6 +54,16 @@ _SPLIT: dict[Role, str] = {
 }
 
 
+def _graphs_named(store: Store, layout: dict[Role, str]) -> dict[Precision, dict[Role, str]]:
+    graphs: dict[Precision, dict[Role, str]] = {}
+    for precision, suffixes in _SUFFIXES.items():
+        for pattern in (f"{at}{{}}{suffix}.onnx" for suffix in suffixes for at in ("onnx/", "")):
+            files = {role: pattern.format(stem) for role, stem in layout.items()}
+            if all(map(store.has, files.values())):
+                graphs.setdefault(precision, files)
+    return graphs
+
+
 def _published_graphs(store: Store, family: Family) -> dict[Precision, dict[Role, str]]:
     layouts: list[dict[Role, str]] = [{"model": "model"}]
     if TASK_OF[family] == "translate":
@@ -60,15 +71,7 @@ def _published_graphs(store: Store, family: Family) -> dict[Precision, dict[Role
     elif family == "clip":
         layouts.insert(0, {"model": "text_model"})
     for layout in layouts:
-        graphs: dict[Precision, dict[Role, str]] = {}
-        for precision, suffixes in _SUFFIXES.items():
-            for pattern in (
-                f"{at}{{}}{suffix}.onnx" for suffix in suffixes for at in ("onnx/", "")
-            ):
-                files = {role: pattern.format(stem) for role, stem in layout.items()}
-                if all(map(store.has, files.values())):
-                    graphs.setdefault(precision, files)
-        if graphs:
+        if graphs := _graphs_named(store, layout):
             return graphs
     if store.has_weights(pickled=True):
         return {}
@@ -76,23 +79,6 @@ def _published_graphs(store: Store, family: Family) -> dict[Precision, dict[Role
         f"{store} has neither model.safetensors, pytorch_model.bin nor an ONNX export under a "
         "known name. Convert its weights to safetensors, or name its graphs in a preset file."
     )
-
-
-def _sentence_settings(store: Store, config: dict[str, Any]) -> Embedding:
-    """Pooling and length as sentence-transformers saves them."""
-    modules = read_json(store.fetch("modules.json"), list) if store.has("modules.json") else []
-    kinds = {str(module.get("type")).rpartition(".")[2] for module in modules}
-    pooling = store.json("1_Pooling/config.json", optional=True)
-    modes = {key.split("_")[2] for key, on in pooling.items() if "mode_" in key and on is True}
-    modes = modes or {str(pooling.get("pooling_mode", "mean"))}
-    if kinds - {"Transformer", "Pooling", "Normalize"} or modes not in ({"mean"}, {"cls"}):
-        raise ModelError(
-            f"{store} needs more than mean or CLS pooling over an encoder. Use another model."
-        )
-    reserved = 2 if "roberta" in config["model_type"] else 0
-    limit = config.get("max_position_embeddings", 512) - reserved
-    asked = store.json("sentence_bert_config.json", optional=True).get("max_seq_length") or limit
-    return Embedding("cls" if modes == {"cls"} else "mean", min(asked, limit))
 
 
 def _classifies_tokens(config: dict[str, Any]) -> bool:
@@ -118,10 +104,13 @@ def detect_preset(store: Store, name: str, task: Task) -> Preset:
     graphs = {} if store.has_weights() else _published_graphs(store, family)
     preset = Preset(name, family, graphs=graphs)
     if family == "sentence":
-        return replace(preset, embed=_sentence_settings(store, config))
+        return replace(preset, embed=sentence_settings(store, config))
     if family == "clip":
         text = config.get("text_config") or config
-        return replace(preset, embed=Embedding(max_tokens=text.get("max_position_embeddings", 77)))
+        embed = Embedding(max_tokens=text.get("max_position_embeddings", 77), normalize=False)
+        towers = _graphs_named(store, {"model": "vision_model"}) if graphs else {}
+        images = Images({precision: files["model"] for precision, files in towers.items()})
+        return replace(preset, embed=embed, images=images)
     if preset.task == "translate":
         return replace(preset, translate=translation_settings(store, preset, config))
     return preset

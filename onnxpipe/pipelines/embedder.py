@@ -1,76 +1,137 @@
-"""Text to unit vectors."""
+"""Texts and pictures to unit vectors."""
 
-from collections.abc import Iterable
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sized
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
 from onnxpipe.arrays import Floats
-from onnxpipe.errors import ModelError
-from onnxpipe.pipelines.base import Pipeline, as_texts
+from onnxpipe.formats.images import require_pillow
+from onnxpipe.pipelines.base import Pipeline, as_iterator
+from onnxpipe.pipelines.embedding.heads import unit
+from onnxpipe.pipelines.embedding.pictures import ImageTower
+from onnxpipe.pipelines.embedding.texts import Call, Overflow, TextTower
 from onnxpipe.pipelines.loading import Model
-from onnxpipe.runtime.batches import Batch, Padding, Progress, map_batches
-from onnxpipe.runtime.windows import plan_windows
-from onnxpipe.tokenizers.clip import ClipTokenizer
-from onnxpipe.tokenizers.subword import SubwordTokenizer
+from onnxpipe.runtime.batches import Progress
+from onnxpipe.tokenizers.common import check_text
 
-# Small enough that a layer's activations stay in the processor's cache.
-BATCH_TOKENS = 512
-_POOLED, _PER_TOKEN = "text_embeds", "last_hidden_state"
+# What is read ahead and sorted by length: so many texts, or fewer if they have so many characters.
+_TEXTS, _CHARACTERS = 1024, 1_000_000
+_PICTURES = 8
 
 
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
-    return unit
+def _groups(texts: Iterator[Any]) -> Iterator[list[str]]:
+    group, size = [], 0
+    for text in texts:
+        group.append(check_text(text))
+        size += len(text)
+        if len(group) == _TEXTS or size >= _CHARACTERS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _is_one_picture(given: Any) -> bool:
+    if isinstance(given, np.ndarray):
+        return given.ndim < 4
+    return isinstance(given, str | bytes | os.PathLike) or not isinstance(given, Iterable)
 
 
 class Embedder(Pipeline):
-    """Embeds text with CLIP's text tower or a sentence model. The default model is `clip`."""
+    """Embeds with CLIP or a sentence model. The default model is `clip`."""
 
     def _load(self) -> None:
-        model = Model(self._request, "embed")
-        self._settings = model.preset.embed
-        self._tokenizer: ClipTokenizer | SubwordTokenizer
-        if model.preset.family == "clip":
-            self._tokenizer = ClipTokenizer.load(model.store.tokenizer(ClipTokenizer.LAYOUTS))
-            self._padding, self._output = Padding(self._tokenizer.pad_id), _POOLED
-        else:
-            self._tokenizer = SubwordTokenizer.load(model.store.tokenizer(SubwordTokenizer.LAYOUTS))
-            self._padding, self._output = Padding(), _PER_TOKEN
-        self._room = self._settings.max_tokens - len(self._tokenizer.frame([]))
-        if self._room < 1:
-            raise ModelError(f"The max_tokens of '{model.preset.name}' holds no text. Raise it.")
-        (self._session,) = model.open("model")
+        self._model = Model(self._request, "embed")
+        self._texts = TextTower(self._model)
+        self._tower: ImageTower | None = None
+        self._loading = threading.Lock()
 
-    def __call__(self, text: str | Iterable[str], *, progress: Progress | None = None) -> Floats:
+    @cached_property
+    def dimensions(self) -> int:
+        """The size of a vector."""
+        return int(self._texts.embed([""], self._texts.begin("mean", None, True)).shape[1])
+
+    def __call__(
+        self,
+        text: str | Iterable[str],
+        *,
+        overflow: Overflow = "mean",
+        prompt: str | None = None,
+        normalize: bool = True,
+        progress: Progress | None = None,
+    ) -> Floats:
         """A float32 unit vector for a str, or a matrix with a row for each of several.
 
-        Text past the model's limit isn't cut off. It is embedded in windows, whose vectors are
-        averaged by their lengths. `progress` is called with the windows done and their total.
+        Args:
+            text: An iterable is read a thousand texts at a time.
+            overflow: What becomes of text past the model's limit. `mean` averages its windows'
+                vectors by their lengths, `truncate` cuts it with a notice, and `error` refuses it.
+            prompt: `query` or `document`, or another name of a prompt that the model has.
+            normalize: False scales the vectors only if the model's own files say so.
+            progress: Called with the texts done and their total, which is 0 if it is unknown.
         """
-        texts = as_texts(text)
-        if not texts:
-            return self([""])[:0]
-        owners, pieces = [], []
-        for owner, ids in enumerate(self._tokenizer.encode_many(texts)):
-            own = [ids[window.seen] for window in plan_windows(len(ids), self._room)] or [[]]
-            owners += [owner] * len(own)
-            pieces += own
-        rows = [self._tokenizer.frame(piece) or [self._padding.value] for piece in pieces]
-        vectors = np.stack(map_batches(self._embed, rows, BATCH_TOKENS, self._padding, progress))
-        if len(rows) > len(texts):
-            weights = np.array([[max(1, len(piece))] for piece in pieces], np.float32)
-            firsts = np.searchsorted(owners, range(len(texts)))
-            vectors = _unit(np.add.reduceat(vectors * weights, firsts))
-        return vectors[0] if isinstance(text, str) else vectors
+        call = self._texts.begin(overflow, prompt, normalize)
+        if isinstance(text, str):
+            (vectors,) = self._blocks([text], call, progress)
+            vector: Floats = vectors[0]
+            return vector
+        return self._matrix(self._blocks(text, call, progress))
 
-    def _embed(self, batch: Batch) -> Floats:
-        feed = batch.bert_inputs()
-        mask = feed["attention_mask"]
-        states = self._session.run(feed, [self._output])[self._output].astype(
-            np.float32, copy=False
-        )
-        if self._output == _POOLED:
-            return _unit(states)
-        if self._settings.pooling == "cls":
-            return _unit(states[:, 0])
-        return _unit(np.einsum("bt,btd->bd", mask.astype(np.float32), states))
+    def stream(
+        self,
+        texts: Iterable[str],
+        *,
+        overflow: Overflow = "mean",
+        prompt: str | None = None,
+        normalize: bool = True,
+        progress: Progress | None = None,
+    ) -> Iterator[Floats]:
+        """As a call, but yields the vectors in order, and so holds neither them nor the texts."""
+        call = self._texts.begin(overflow, prompt, normalize)
+        given = [texts] if isinstance(texts, str) else texts
+        return chain.from_iterable(self._blocks(given, call, progress))
+
+    def images(self, images: Any, *, progress: Progress | None = None) -> Floats:
+        """A unit vector for a picture, or a matrix for several, in the space of the model's texts.
+
+        A picture is a path, a file's bytes, a Pillow image, or a uint8 array of rows of pixels.
+        The image tower is downloaded and loaded at the first call.
+        """
+        alone = _is_one_picture(images)
+        vectors = self._matrix(self._image_blocks([images] if alone else images, progress))
+        return vectors[0] if alone else vectors
+
+    def _matrix(self, blocks: Iterator[Floats]) -> Floats:
+        """Grown in place, where joining the blocks would hold every vector twice."""
+        rows = np.dtype((np.float32, (self.dimensions,)))
+        return np.fromiter(chain.from_iterable(blocks), rows)
+
+    def _blocks(self, texts: Any, call: Call, progress: Progress | None) -> Iterator[Floats]:
+        total = len(texts) if isinstance(texts, Sized) else 0
+        for group in _groups(as_iterator(texts)):
+
+            def advance(done: int, rows: int, size: int = len(group)) -> None:
+                if progress:
+                    progress(call.done + size * done // rows, total)
+
+            yield self._texts.embed(group, call, advance)
+        self._texts.finish(call)
+
+    def _image_blocks(self, images: Any, progress: Progress | None) -> Iterator[Floats]:
+        with self._loading:
+            if self._tower is None:
+                model = self._model.image_tower()
+                require_pillow()
+                self._tower = ImageTower(model)
+        total, done = len(images) if isinstance(images, Sized) else 0, 0
+        pixels = map(self._tower.preprocess, as_iterator(images))
+        while group := list(islice(pixels, _PICTURES)):
+            yield unit(self._tower(group))
+            done += len(group)
+            if progress:
+                progress(done, total)

@@ -1,5 +1,6 @@
 """From what the user named to a preset, its files and its sessions."""
 
+import copy
 import hashlib
 import os
 import re
@@ -112,6 +113,24 @@ class Model:
         self._devices, self._threads = request.check(), request.threads
         self.preset, self.store = _resolve(request.model, request.path, task)
         self.precision = self._choose_precision(request.precision)
+        self._images = False
+
+    def image_tower(self) -> "Model":
+        """A CLIP model's other half. In a folder, one from a repo of its own lies in `vision`."""
+        images, tower = self.preset.images, copy.copy(self)
+        if self.preset.family != "clip" or (self.preset.graphs and not images.graphs):
+            raise ModelError(f"'{self.preset.name}' can't embed pictures. Use the preset clip.")
+        if isinstance(self.store, FolderStore) and images.source:
+            tower.store = FolderStore(Path(str(self.store), "vision"))
+        elif (source := images.source) and source.repo:
+            advice = _advice("embed", self.preset.name)
+            tower.store = HubStore(source.repo, source.revision, source.files, advice)
+        graphs: dict[Precision, dict[Role, str]] = {
+            p: {"model": f} for p, f in images.graphs.items()
+        }
+        tower.preset = replace(self.preset, graphs=graphs if self.preset.graphs else {})
+        tower.precision, tower._images = tower._choose_precision(self.precision), True
+        return tower
 
     def config(self) -> dict[str, Any]:
         return self.store.json("config.json")
@@ -161,7 +180,7 @@ class Model:
     def _built(self, target: Target) -> Path:
         config = self.config()
         check_family(self.store, self.preset, config)
-        target = replace(target, token_classes=self.preset.task == "punctuate")
+        target = replace(target, token_classes=self.preset.task == "punctuate", images=self._images)
         adapter = Path(given) if (given := self.preset.source.adapter) else None
         identity = self.store.identity()
         if adapter:

@@ -28,13 +28,15 @@ BANNED_LOGIT = -1e9
 class Target:
     """What a graph is built for. Only the shared layers look at its precision and form.
 
-    `token_classes` asks for an encoder's classifier of tokens, in place of its states.
+    `token_classes` asks for an encoder's classifier of tokens, in place of its states, and
+    `images` for CLIP's image tower, in place of its text tower.
     """
 
     precision: str = "fp32"
     fused: bool = True
     float_type: str = "float32"
     token_classes: bool = False
+    images: bool = False
 
     @classmethod
     def of(cls, precision: str, device: Device) -> "Target":

@@ -1,6 +1,6 @@
 """Cuts a token sequence into windows that a model can take, and puts the results together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,14 +22,11 @@ class Window:
         return outputs[self.decided.start - self.seen.start : self.decided.stop - self.seen.start]
 
 
-def plan_windows(
-    length: int, size: int, overlap: int = 0, may_start: Callable[[int], bool] | None = None
-) -> list[Window]:
+def plan_windows(length: int, size: int, overlap: int = 0) -> list[Window]:
     """Windows of at most `size` tokens whose decided parts tile `length` tokens exactly.
 
     Neighbours share at least `overlap` tokens and divide them in the middle, so that a decided
-    token has context on both sides. With `may_start`, a window ends early where that lets the
-    next begin at a token which the test accepts, such as the start of a word.
+    token has context on both sides.
     """
     if not 0 <= overlap < size:
         raise InputError(
@@ -43,9 +40,6 @@ def plan_windows(
             windows.append(Window(slice(start, length), slice(decided, length)))
             break
         following = start + size - overlap
-        if may_start:
-            halfway = (start + following) // 2
-            following = next(filter(may_start, range(following, halfway, -1)), following)
         seam = following + overlap // 2
         windows.append(Window(slice(start, following + overlap), slice(decided, seam)))
         start, decided = following, seam

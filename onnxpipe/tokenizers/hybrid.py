@@ -9,7 +9,7 @@ from typing import Self
 
 from onnxpipe.errors import InputError, first_line
 from onnxpipe.formats.files import malformed, read_json, write_atomically
-from onnxpipe.formats.text import read_text, split_lines
+from onnxpipe.formats.text import lines_of, read_text
 from onnxpipe.tokenizers.byte import ByteVocabulary
 from onnxpipe.tokenizers.common import FilePath, Layouts, check_text, locate
 
@@ -20,7 +20,7 @@ _CONTROLS_TO_SPACE = {code: " " for code in range(0x20) if chr(code) not in "\t\
 
 def _texts(path: Path) -> Iterator[str]:
     """The prompts and answers of a JSON Lines file."""
-    for number, line in enumerate(split_lines(read_text(path)), 1):
+    for number, line in enumerate(lines_of([read_text(path)]), 1):
         if line.strip():
             try:
                 record = json.loads(line)

@@ -8,9 +8,9 @@ import pytest
 
 from onnxpipe import Translator
 from onnxpipe.errors import InputError, Notice
+from onnxpipe.formats.sentences import sentence_spans
 from onnxpipe.pipelines.translation import jobs
 from onnxpipe.pipelines.translation.loops import Repeats
-from onnxpipe.pipelines.translation.sentences import sentence_spans
 from tests.seeded import record, tensors_of, write_checkpoint
 from tests.toy_tokenizers import write_small100_tokenizer
 

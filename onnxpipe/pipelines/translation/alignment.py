@@ -8,7 +8,7 @@ import regex
 
 from onnxpipe.formats.breaks import CLAUSE, break_cost
 from onnxpipe.formats.scripts import UNSPACED, chunks, width
-from onnxpipe.pipelines.translation.flat import Span
+from onnxpipe.formats.sentences import Span
 from onnxpipe.pipelines.translation.masks import STAND_IN, STAND_INS
 
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"

@@ -8,9 +8,7 @@ import regex
 
 from onnxpipe.formats.documents.prose import Markup, Prose, Role, has_role, merged
 from onnxpipe.formats.scripts import space_between
-
-SLOT = "\ufffc"  # Stands for a protected span.
-Span = tuple[int, int]
+from onnxpipe.formats.sentences import SLOT, Span
 
 _RESERVED = regex.compile(r"[\ufffc\p{Co}\p{Cs}]|[\p{Cc}--\s]", regex.V1)
 _SLOTS = regex.compile(SLOT)

@@ -17,6 +17,7 @@ from onnxpipe.runtime.batches import Batch, Padding, Progress, map_batches
 
 # A batch's source tokens and its rows, each times the beams. A row has a whole vocabulary's logits.
 BATCH_TOKENS, BATCH_ROWS = 4096, 256
+_FEWEST_SHARES = 4  # With fewer beams, larger batches are no faster and take twice the memory.
 MOST_BEAMS = 64
 # Models learn from sentences, and leave out clauses of inputs much longer than this.
 _LONGEST_SOURCE = 100
@@ -116,7 +117,7 @@ class SentenceModel:
             pairs = zip(found, ids, strict=True)
             return [[self._candidate(each, row) for each in own] for own, row in pairs]
 
-        budget, most_rows = BATCH_TOKENS // beams, BATCH_ROWS // beams
+        budget, most_rows = BATCH_TOKENS // max(beams, _FEWEST_SHARES), BATCH_ROWS // beams
         return map_batches(run, rows, budget, Padding(self._pad), progress, most_rows)
 
     def decoder(self, batch: Batch) -> Decoder:

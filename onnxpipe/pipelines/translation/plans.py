@@ -19,13 +19,13 @@ from onnxpipe.formats.documents.prose import (
     written,
 )
 from onnxpipe.formats.scripts import space_between
+from onnxpipe.formats.sentences import SLOT, clause_spans, sentence_spans
 from onnxpipe.pipelines.translation import placement
 from onnxpipe.pipelines.translation.attempts import Outcome, Sentence, as_part
-from onnxpipe.pipelines.translation.flat import SLOT, Flat
+from onnxpipe.pipelines.translation.flat import Flat
 from onnxpipe.pipelines.translation.masks import STAND_IN, number_of, stand_in
 from onnxpipe.pipelines.translation.model import SentenceModel
 from onnxpipe.pipelines.translation.protection import for_the_model, protected
-from onnxpipe.pipelines.translation.sentences import clause_spans, sentence_spans
 from onnxpipe.pipelines.translation.terms import Terms
 
 _TOUCHES = regex.compile(r"[\p{Latin}\d_]")
@@ -139,6 +139,7 @@ class Plan:
 
         text, line_ends = sentence.text, {at for at, _ in sentence.tags}
         spans = clause_spans(text, (0, len(text)), model.longest_source, count, line_ends)
+        spans = [span for span in spans if any(map(str.isalpha, text[slice(*span)]))]
         for place, part in enumerate(sentence.split(spans)):
             if place % 2:
                 self.units.append(_Unit.of(part, self._source, place // 2 < len(spans) - 1))

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 import regex
 
 from onnxpipe.formats.scripts import UNSPACED
-from onnxpipe.pipelines.translation.flat import SLOT, Flat
+from onnxpipe.formats.sentences import SLOT
+from onnxpipe.pipelines.translation.flat import Flat
 
 # Scripts in which no space marks off a word, or a word from its particles.
 UNDELIMITED = rf"{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}\p{{Tibetan}}\p{{Hangul}}"

@@ -14,7 +14,8 @@ from onnxpipe.formats.documents.prose import written
 from onnxpipe.formats.documents.spans import scan
 from onnxpipe.formats.glossaries import read_glossary
 from onnxpipe.formats.languages import Language, parse_language
-from onnxpipe.pipelines.translation.flat import SLOT, Flat
+from onnxpipe.formats.sentences import SLOT
+from onnxpipe.pipelines.translation.flat import Flat
 from onnxpipe.pipelines.translation.protection import LETTER
 from onnxpipe.tokenizers.common import FilePath, check_text
 

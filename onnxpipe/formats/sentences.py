@@ -8,7 +8,9 @@ import sentencex
 
 from onnxpipe.formats.breaks import CLAUSE, break_cost
 from onnxpipe.formats.scripts import chunks
-from onnxpipe.pipelines.translation.flat import SLOT, Span
+
+SLOT = "\ufffc"  # Stands in a text for a word that is out of sight.
+Span = tuple[int, int]
 
 _LETTER = regex.compile(r"\p{L}")
 _PAIRS = dict(zip('([（【「『“«"', ')]）】」』”»"', strict=True))
@@ -33,8 +35,8 @@ _REACH = 300  # How far from its middle a long sentence may be cut, in character
 _MOST_CHARACTERS_A_TOKEN = 20
 
 
-def _starts(text: str, language: str) -> Iterator[int]:
-    """Only the starts are taken from the splitter, so no character can fall between sentences."""
+def sentence_starts(text: str, language: str) -> Iterator[int]:
+    """Of all but the first. With only the starts, no character can fall between sentences."""
     view, cursor = _HIDDEN.sub(" ", text).replace(SLOT, _CASELESS), 0
     for sentence in map(str.strip, sentencex.segment(language, view)):
         if sentence and (found := view.find(sentence, cursor)) >= 0:
@@ -73,7 +75,7 @@ def sentence_spans(text: str, language: str, stops: Iterable[int] = ()) -> list[
     spans = []
     for start, stop in pairwise(sorted({0, *stops, *separators, len(text)})):
         if _LETTER.search(text, start, stop):
-            starts = [start + at for at in _starts(text[start:stop], language)]
+            starts = [start + at for at in sentence_starts(text[start:stop], language)]
             spans += [_trimmed(text, *span) for span in pairwise([start, *starts, stop])]
     return [span for span in spans if _LETTER.search(text, *span)]
 
@@ -85,7 +87,7 @@ def clause_spans(
     start, stop = span
     size = stop - start
     if size < 2 or (size < _MOST_CHARACTERS_A_TOKEN * limit and count(text[start:stop]) <= limit):
-        return [span] if _LETTER.search(text, *span) else []
+        return [span]
     middle = (start + stop) // 2
     near = max(start, middle - _REACH)
     words = [(near + a, near + b) for a, b in chunks(text[near : min(stop, middle + _REACH)])]

@@ -1,0 +1,73 @@
+"""Pictures as a viewer shows them: upright, in RGB, and on white where they are transparent."""
+
+import io
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from onnxpipe.errors import InputError, MissingLibraryError, OnnxpipeError, first_line
+from onnxpipe.formats.files import read_bytes
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+EXTENSIONS = frozenset(".jpg .jpeg .png .gif .webp .bmp .tif .tiff .avif".split())  # noqa: SIM905
+# Pillow knows many more, and would start Ghostscript for one of them.
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM")
+
+
+def require_pillow() -> None:
+    try:
+        import PIL  # noqa: F401
+    except ImportError as error:
+        raise MissingLibraryError(
+            "Pictures need Pillow. Install it with: pip install 'onnxpipe[image]'"
+        ) from error
+
+
+def _opened(given: Any) -> "Image":
+    import numpy as np
+    from PIL import Image
+
+    if isinstance(given, Image.Image):
+        return given
+    if isinstance(given, np.ndarray) and given.dtype == np.uint8:
+        return Image.fromarray(given)
+    if isinstance(given, str | os.PathLike | bytes):
+        content = given if isinstance(given, bytes) else read_bytes(Path(given))
+        Image.init()
+        return Image.open(io.BytesIO(content), formats=[f for f in _FORMATS if f in Image.OPEN])
+    raise InputError(
+        f"A picture must be a path, bytes, a Pillow image or a uint8 array, not {given!r:.60}."
+    )
+
+
+def _flattened(image: "Image") -> "Image":
+    import numpy as np
+    from PIL import Image
+
+    if image.mode.startswith("I;16"):  # Pillow would clip these to white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    white = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+
+
+def load_image(given: Any, name: str = "The picture") -> "Image":
+    """From a path, bytes, a Pillow image or an array. An animation gives its first frame."""
+    require_pillow()
+    from PIL import ImageOps, UnidentifiedImageError
+
+    name = os.fspath(given) if isinstance(given, str | os.PathLike) else name
+    try:
+        image = _flattened(ImageOps.exif_transpose(_opened(given)))
+    except OnnxpipeError:
+        raise
+    except UnidentifiedImageError as error:
+        raise InputError(f"{name} isn't a picture. Give one of: {', '.join(_FORMATS)}.") from error
+    except Exception as error:  # Each decoder has errors of its own.
+        raise InputError(f"{name} can't be read: {first_line(error)}. Save it anew.") from error
+    if not image.width or not image.height:
+        raise InputError(f"{name} has no pixels. Leave it out.")
+    return image

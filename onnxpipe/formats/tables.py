@@ -1,0 +1,48 @@
+"""CSV and TSV as spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from onnxpipe.errors import InputError
+
+_SEPARATOR_LINE = re.compile(r"(?i)\"?sep=(.)\"?")
+_QUOTED = re.compile(r'"[^"]*"')
+_SAMPLE_LINES = 50
+_LARGEST_CELL = 2**31 - 1
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one that most lines have, and of those the one that the first line has."""
+    lines = [line for line in _QUOTED.sub("", "\n".join(lines)).split("\n") if line.strip()]
+
+    def evidence(mark: str) -> tuple[int, int]:
+        return sum(mark in line for line in lines) * (1 + (mark == "\t")), mark in "".join(
+            lines[:1]
+        )
+
+    return max("\t;,", key=evidence)
+
+
+def read_rows(lines: Iterable[str], origin: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's cells, with the number of its last line. A blank line is a row with none."""
+    rest = iter(lines)
+    head = list(islice(rest, _SAMPLE_LINES))
+    named = _SEPARATOR_LINE.fullmatch(head[0]) if head else None
+    skipped = int(bool(named))
+    csv.field_size_limit(_LARGEST_CELL)
+    reader = csv.reader(
+        (f"{line}\n" for line in chain(head[skipped:], rest)),
+        delimiter=named[1] if named else _delimiter(head),
+        skipinitialspace=True,
+        strict=True,
+    )
+    try:
+        for row in reader:
+            yield reader.line_num + skipped, row
+    except csv.Error as error:
+        raise InputError(
+            f"{origin}, line {reader.line_num + skipped}: {error}. "
+            "Check its quotes, and save it as CSV again."
+        ) from error

@@ -1,0 +1,119 @@
+"""Cuts a document's blocks into passages of whole sentences."""
+
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import regex
+
+from onnxpipe.formats.breaks import ends_sentence
+from onnxpipe.formats.documents.blocks import Bit, Block
+from onnxpipe.formats.scripts import join_words, width
+from onnxpipe.formats.sentences import Span, clause_spans, sentence_starts
+from onnxpipe.pipelines.identification import SAMPLE, foreign_language, mostly_latin
+
+if TYPE_CHECKING:
+    from onnxpipe.pipelines.punctuator import Punctuator
+
+_WORD = regex.compile(r"\S+")
+_SPACE = regex.compile(r"[\s\0]")
+_SHORTEST_SHARE, _CUT_ODDS = 0.4, 3
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    text: str
+    line: int | None = None
+    start: float | None = None
+    end: float | None = None
+    track: str | None = None
+
+
+class _Sentence(NamedTuple):
+    text: str
+    first: Bit
+    last: Bit
+    opens: bool
+    ends_block: bool
+
+
+@cache
+def _punctuator() -> "Punctuator":
+    from onnxpipe.pipelines.punctuator import Punctuator
+
+    return Punctuator("punct-en-tiny", device="cpu")
+
+
+def _spoken_starts(text: str, start: int, stop: int) -> list[int]:
+    """Where sentences begin in English that has no marks. Its words stay as they are."""
+    words = list(_WORD.finditer(text, start, stop))
+    bare = " ".join(word[0] for word in words)
+    if not mostly_latin(bare) or foreign_language(bare):
+        return []
+    marked = _punctuator()(bare, case=False).split()
+    return [
+        word.start() for word, last in zip(words[1:], marked, strict=False) if ends_sentence(last)
+    ]
+
+
+def _spans(text: str, line_ends: set[int], longest: int) -> Iterator[Span]:
+    """Sentences, and the clauses of those that no passage could hold."""
+    several = len(text) > longest * _SHORTEST_SHARE
+    starts = sentence_starts(text, foreign_language(text[:SAMPLE]) or "en") if several else ()
+    for start, stop in pairwise([0, *starts, len(text)]):
+        spoken = _spoken_starts(text, start, stop) if stop - start > longest else ()
+        for span in pairwise([start, *spoken, stop]):
+            yield from clause_spans(text, span, longest, lambda part: int(width(part)), line_ends)
+
+
+def _sentences(block: Block, longest: int) -> Iterator[_Sentence]:
+    whole = "".join(bit.text for bit in block.bits)
+    text, offsets = _SPACE.sub(" ", whole), [0, *accumulate(len(b.text) for b in block.bits)]
+    line_ends = {found.start() for found in regex.finditer("\n", whole)}
+    spans = [span for span in _spans(text, line_ends, longest) if _WORD.search(text, *span)]
+    for place, (start, stop) in enumerate(spans):
+        own = text[start:stop]
+        edges = stop - len(own.lstrip()), start + len(own.rstrip()) - 1
+        first, last = (block.bits[bisect_right(offsets, at) - 1] for at in edges)
+        opens, ends = block.opens and not place, place == len(spans) - 1
+        yield _Sentence(" ".join(own.split()), first, last, opens, ends)
+
+
+def _passage(sentences: list[_Sentence], track: str | None) -> Iterator[Passage]:
+    """A line end parts a document's blocks. Those of a recording are only pauses."""
+    lines: list[list[str]] = [[]]
+    for sentence in sentences:
+        lines[-1].append(sentence.text)
+        lines += [[]] if sentence.ends_block and sentence.first.start is None else []
+    text = "\n".join(map(join_words, lines)).rstrip()
+    if any(map(str.isalnum, text)):
+        first = sentences[0].first
+        yield Passage(text, first.line, first.start, sentences[-1].last.end, track)
+
+
+def passages_of(
+    blocks: Iterable[Block], longest: int, track: str | None = None
+) -> Iterator[Passage]:
+    """Each is at most `longest` characters wide.
+
+    Whether a sentence ends a passage depends on its own text, so that an edit moves only the cuts
+    near it, and the other passages keep their vectors.
+    """
+    held: list[_Sentence] = []
+    size = 0.0
+    for sentence in (s for block in blocks for s in _sentences(block, longest)):
+        under_heading = len(held) == 1 and held[0].opens
+        if size + width(sentence.text) > longest or (sentence.opens and not under_heading):
+            yield from _passage(held, track)
+            held, size = [], 0
+        held.append(sentence)
+        size += width(sentence.text) + 1
+        may_end = sentence.ends_block or zlib.crc32(sentence.text.encode()) % _CUT_ODDS == 0
+        if may_end and size >= _SHORTEST_SHARE * longest:
+            yield from _passage(held, track)
+            held, size = [], 0
+    yield from _passage(held, track)

@@ -1,0 +1,1 @@
+"""What `Embedder` does around its graphs."""

@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +37,19 @@ QUESTIONS = [
     ("what makes LogQL easy to read", "podcast3.txt", 4),
     ("which universities did they model the degree on", "podcast4.txt", 142),
 ]
+# The fusion was designed with those in view. These were written afterwards, in the same way.
+FRESH_QUESTIONS = [
+    ("did upholstery sales fall in January", "earnings_call.ctm", 1090),
+    ("what is the outlook for the fourth quarter", "earnings_call.ctm", 1355),
+    ("how did the Haiti shutdown hurt them", "earnings_call.ctm", 866),
+    ("who is Sandy Brown", "earnings_call.ctm", 1030),
+    ("how careful are they with their money", "earnings_call.ctm", 832),
+    ("how many people answered the Node survey", "podcast0.txt", 30),
+    ("the fear of being exposed as a fake", "podcast1.txt", 15),
+    ("why not raise a huge funding round", "podcast2.txt", 99),
+    ("Grafanalib", "podcast3.txt", 137),
+    ("would mankind outlive an asteroid strike", "podcast4.txt", 245),
+]
 PASSAGES, WORDS, ROUNDS = 100_000, 70, 9
 
 
@@ -60,9 +73,9 @@ def recall(data: Path, scratch: Path) -> Iterator[str]:
     index, began = Index(scratch / "notes.db"), time.perf_counter()
     index.add(scratch)
     yield f"{len(index)} passages indexed in {time.perf_counter() - began:.0f} s"
-    for mode in MODES:
+    for questions, mode in product((QUESTIONS, FRESH_QUESTIONS), MODES):
         ranks = []
-        for question, *answer in QUESTIONS:
+        for question, *answer in questions:
             hits = enumerate(index.search(question, 100, mode=mode), 1)
             ranks.append(next((rank for rank, hit in hits if _answers(hit, *answer)), np.inf))
         first, five = (sum(rank <= depth for rank in ranks) for depth in (1, 5))
@@ -99,8 +112,8 @@ def speed(data: Path, scratch: Path) -> Iterator[str]:
     embedder, probe = Embedder("minilm"), vectors[0].copy()
     first = _seconds(partial(index.search, "hello"))
     yield f"{file.stat().st_size / 1e6:.0f} MB; the first query, which reads it, {first:.2f} s"
-    queries = [question for question, *_ in QUESTIONS]
-    queries += ["when did they discuss pricing", "people like really good things", "open source"]
+    queries = [question for question, *_ in QUESTIONS + FRESH_QUESTIONS]
+    queries += ["when did they discuss pricing", "people like really good things", "people"]
     jobs = {"product": lambda _: vectors @ probe, "embedding": embedder}
     jobs |= {mode: partial(index.search, mode=mode) for mode in MODES}
     times = {name: [[] for _ in queries] for name in jobs}
@@ -109,10 +122,10 @@ def speed(data: Path, scratch: Path) -> Iterator[str]:
             for name, job in jobs.items():
                 times[name][place].append(_seconds(partial(job, query)))
     medians = {name: 1000 * np.median(own, axis=1) for name, own in times.items()}
-    product = statistics.median(medians["product"])
-    yield f"product {product:.1f} ms, embedding {np.median(medians['embedding']):.1f} ms"
+    bare = statistics.median(medians["product"])
+    yield f"product {bare:.1f} ms, embedding {np.median(medians['embedding']):.1f} ms"
     for mode in MODES:
-        ratios = (medians[mode] - medians["embedding"] * (mode != "keyword")) / product
+        ratios = (medians[mode] - medians["embedding"] * (mode != "keyword")) / bare
         yield (
             f"{mode}: {np.median(medians[mode]):.1f} ms. Without the embedding, "
             f"{np.median(ratios):.2f} products, and {ratios.max():.2f} for the slowest query"

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -20,7 +19,8 @@ from onnxpipe.errors import (
 from onnxpipe.formats.files import atomic_file, read_bytes
 from onnxpipe.formats.transcripts.transcript import Transcript
 from onnxpipe.formats.vectors import json_line
-from onnxpipe.index import keywords, ranking, scanning
+from onnxpipe.index import ranking, scanning
+from onnxpipe.index.keywords import Keywords
 from onnxpipe.index.sources import Kind, Source, kind_of
 from onnxpipe.index.spaces import Space
 from onnxpipe.index.store import Known, Row, Store, opened
@@ -217,7 +217,7 @@ class Index:
         Args:
             query: Plain words. Nothing in it is read as an operator.
             k: The most hits to give.
-            mode: `vector` scores by cosine, `keyword` by BM25, and `fused` by the ranks in both.
+            mode: `vector` scores by cosine, `keyword` by BM25, and `fused` by both, from 0 to 1.
             kind: `text` or `image`, to find only those.
         """
         if not check_text(query).strip() or len(query) > LONGEST_QUERY:
@@ -228,22 +228,34 @@ class Index:
         if kind not in (None, *get_args(Kind)):
             raise InputError(f"Unknown kind {kind!r}. Use text or image.")
         with opened(self._file) as store, store.transaction(write=False):
-            spaces = [
-                s for s in self._spaces.values() if kind in (None, s.kind) and s.record(store)
-            ]
-            depth = k if mode != "fused" and len(spaces) < 2 else max(k, ranking.DEPTH)
-            rankings = [self._nearest(store, s, query, depth) for s in spaces if mode != "keyword"]
-            if mode != "vector":
-                rankings.append(keywords.rank(store.run, query, depth, kind, alone=not rankings))
-            if mode == "fused" or len(rankings) != 1:
-                rankings = [ranking.fused(rankings, 1 + (mode == "fused"))]
-            return [self._hit(store.row(id), score) for id, score in islice(rankings[0].items(), k)]
+            if mode == "keyword":
+                found = Keywords(store.run, query, kind).scores(k)
+            else:
+                found = self._nearest(store, query, k, kind, fuse=mode == "fused")
+            ranked = sorted(found, key=lambda passage: (-found[passage], passage))
+            return [self._hit(store.row(passage), found[passage]) for passage in ranked[:k]]
 
-    def _nearest(self, store: Store, space: Space, query: str, count: int) -> ranking.Ranking:
-        if space.kind == "image":
-            space.follow(self._spaces["text"], store)
-        vector = space.model(store)[0](query, prompt="query")
-        return ranking.nearest(*space.matrix(store, len(vector)), vector, count)
+    def _nearest(
+        self, store: Store, query: str, k: int, kind: Kind | None, *, fuse: bool
+    ) -> ranking.Ranking:
+        scored = []
+        for space in self._spaces.values():
+            if kind in (None, space.kind) and space.record(store):
+                if space.kind == "image":
+                    space.follow(self._spaces["text"], store)
+                vector = space.model(store)[0](query, prompt="query")
+                ids, vectors = space.matrix(store, len(vector))
+                scored.append((ids, vectors @ vector))
+        size = sum(len(ids) for ids, _ in scored)
+        shares = Keywords(store.run, query, kind).shares(size) if fuse else None
+        found: ranking.Ranking = {}
+        for ids, scores in scored:
+            if shares:
+                scores = ranking.fused(ids, scores, *shares)
+            elif len(scored) > 1:
+                scores = ranking.relative(scores)
+            found |= ranking.best(ids, scores, k)
+        return found
 
     def _hit(self, row: Row, score: float) -> Hit:
         source = str(self._file.parent / row.name) if row.is_file else row.name

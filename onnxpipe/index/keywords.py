@@ -1,11 +1,15 @@
 """Ranks passages by their words, with FTS5's BM25. A query is only ever words."""
 
+import math
 import re
 import sqlite3
 from collections.abc import Callable
 from itertools import pairwise
 
+import numpy as np
 import regex
+
+from onnxpipe.arrays import Array, Ints
 
 # Chinese, Japanese, Korean, Thai, Lao, Burmese and Khmer are indexed a character a word. The ranges
 # are fixed, and not Unicode's properties, because they are a part of the file's format.
@@ -25,7 +29,8 @@ _FILLERS = frozenset(
 _MOST_TERMS = 32
 # Ranking costs some microseconds for each passage that has a term, so a query's terms may be in
 # this many in all. The rarest, which say the most, come first.
-_BUDGET = 2000
+_BUDGET = 1500
+_LEAST_WEIGHT = 1e-6  # What FTS5 gives a term that half of the passages have.
 
 Run = Callable[[str, list[object]], sqlite3.Cursor]
 
@@ -44,30 +49,44 @@ def _terms(query: str) -> list[str]:
     return [f'"{term}"' for term in dict.fromkeys(telling)][:_MOST_TERMS]
 
 
-def _rarest(run: Run, terms: list[str]) -> tuple[list[str], list[str]]:
-    """The terms that fit the budget, and the others that the index has."""
-    query = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
-    counts = {term: run(query, [term, _BUDGET + 1]).fetchone()[0] for term in terms}
-    rare, common, spent = list[str](), list[str](), 0
-    for term in sorted(filter(counts.get, terms), key=counts.__getitem__):
-        spent += counts[term]
-        (rare if spent <= _BUDGET else common).append(term)
-    return rare, common
+class Keywords:
+    """A query's terms, parted into the rarest, which fit the budget, and the common ones."""
 
+    def __init__(self, run: Run, query: str, kind: str | None) -> None:
+        self._run, self._kind = run, kind
+        count = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
+        counts = {term: run(count, [term, _BUDGET + 1]).fetchone()[0] for term in _terms(query)}
+        self._rare: dict[str, int] = {}
+        self._common: list[str] = []
+        for term in sorted(counts, key=counts.__getitem__):
+            if sum(self._rare.values()) + counts[term] <= _BUDGET:
+                self._rare[term] = counts[term]
+            else:
+                self._common.append(term)
 
-def rank(run: Run, query: str, count: int, kind: str | None, *, alone: bool) -> dict[int, float]:
-    """The best passages' ids and their scores, best first.
-
-    Common words are left to the vectors. With none of those beside it, a ranking is `alone`, and
-    falls back on all of the words if the rare ones find too little.
-    """
-
-    def best(terms: list[str]) -> dict[int, float]:
-        only = " AND (SELECT kind FROM passages WHERE id = words.rowid) = ?" if kind else ""
+    def _best(self, expression: str, count: int) -> dict[int, float]:
+        only = " AND (SELECT kind FROM passages WHERE id = words.rowid) = ?" if self._kind else ""
         sql = f"SELECT rowid, -bm25(words) s FROM words WHERE words MATCH ?{only} ORDER BY s DESC"
-        given: list[object] = [" OR ".join(terms), *([kind] if kind else []), count]
-        return dict(run(f"{sql}, rowid LIMIT ?", given)) if terms else {}
+        given: list[object] = [expression, *([self._kind] if self._kind else []), count]
+        return dict(self._run(f"{sql}, rowid LIMIT ?", given)) if expression else {}
 
-    rare, common = _rarest(run, _terms(query))
-    found = best(rare)
-    return best(rare + common) if alone and common and len(found) < count else found
+    def scores(self, count: int) -> dict[int, float]:
+        """The best passages' ids and their BM25, by the cheapest search that finds enough."""
+        found = self._best(" OR ".join(self._rare), count)
+        for joint in (" AND ", " OR ") if self._common else ():
+            if len(found) < count:
+                terms = [*self._rare, f"({joint.join(self._common)})"]
+                found = self._best(" OR ".join(terms), count)
+        return found
+
+    def shares(self, passages: int) -> tuple[Ints, Array]:
+        """The ids of all with a rare term, and their scores as shares of one that has each term.
+
+        `passages` is how many there are in all.
+        """
+        odds = ((max(passages - n, 0) + 0.5) / (n + 0.5) for n in self._rare.values())
+        whole = sum(max(math.log(each), _LEAST_WEIGHT) for each in odds)
+        sql = "SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?"
+        rows = self._run(sql, [" OR ".join(self._rare)]) if self._rare else ()
+        found = np.fromiter(rows, [("id", np.int64), ("score", np.float64)])
+        return found["id"], np.minimum(1, found["score"] / (whole or 1))

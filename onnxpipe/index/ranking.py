@@ -1,30 +1,43 @@
-"""Exact vector search, and the fusion of several rankings."""
-
-from collections import defaultdict
-from collections.abc import Sequence
+"""Exact vector search, and its fusion with keywords."""
 
 import numpy as np
 
-from onnxpipe.arrays import Floats, Ints
+from onnxpipe.arrays import Array, Floats, Ints
 
-# Passages' ids and their scores, best first.
+# Passages' ids and their scores.
 Ranking = dict[int, float]
 
-# How far down each ranking counts in a fusion, and how little its first places stand out.
-DEPTH, _DAMPING = 100, 60
+_SAMPLED = 32
+_LEAST_RANGE = 0.01
 
 
-def nearest(ids: Ints, vectors: Floats, query: Floats, count: int) -> Ranking:
-    scores = vectors @ query
-    rows = np.argpartition(scores, -count)[-count:] if count < len(ids) else np.arange(len(ids))
-    rows = rows[np.lexsort((ids[rows], -scores[rows]))]
+def best(ids: Ints, scores: Floats, count: int) -> Ranking:
+    """The best of a sample set a floor that the best of all must reach, and few others do."""
+    sample = scores[::_SAMPLED]
+    floor = np.partition(sample, -count)[-count] if count <= len(sample) else -np.inf
+    rows = np.flatnonzero(scores >= floor)
+    rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
     return dict(zip(ids[rows].tolist(), scores[rows].tolist(), strict=True))
 
 
-def fused(rankings: Sequence[Ranking], most: int) -> Ranking:
-    """Reciprocal rank fusion. A passage that is first in `most` rankings scores 1."""
-    scores: Ranking = defaultdict(float)
-    for ranking in rankings:
-        for place, passage in enumerate(ranking):
-            scores[passage] += _DAMPING / (_DAMPING + place) / most
-    return dict(sorted(scores.items(), key=lambda pair: -pair[1]))
+def relative(cosines: Floats) -> Floats:
+    """With the best at 1 and the worst at 0, since each model's cosines have their own range."""
+    if not len(cosines):
+        return cosines
+    top = cosines.max()
+    scaled: Floats = 1 + (cosines - top) / max(top - cosines.min(), np.float32(_LEAST_RANGE))
+    return scaled
+
+
+def fused(ids: Ints, cosines: Floats, matches: Ints, shares: Array) -> Floats:
+    """`shares` says how much of the query's keywords each of `matches` has, from 0 to 1.
+
+    Its square counts as much as the vectors do. So all of the words outweigh a likeness of
+    meaning, and one stray word of several hardly counts. `ids` are in order.
+    """
+    scores = relative(cosines)
+    rows = np.searchsorted(ids, matches)
+    own = rows < np.searchsorted(ids, matches, "right")
+    scores[rows[own]] += shares[own] ** 2
+    scores /= 2
+    return scores

@@ -6,6 +6,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION}
 """
 _PATIENCE = 60.0  # Seconds to wait for another writer.
+_parsed = lru_cache(maxsize=16)(json.loads)  # A model's record is read at every query.
 _ROWS_AT_ONCE = 4096
 _PASSAGES = """
 SELECT s.name, s.stamp IS NOT NULL, p.kind, p.text, p.line, p.start, p.end, p.track, v.data
@@ -81,7 +83,7 @@ class Store:
 
     def setting(self, key: str) -> Any:
         row = self.run("SELECT value FROM settings WHERE key = ?", [key]).fetchone()
-        return row and json.loads(row[0])
+        return row and _parsed(row[0])
 
     def set(self, key: str, value: Any) -> None:
         self.run("REPLACE INTO settings VALUES (?, ?)", [key, json.dumps(value)])
@@ -134,7 +136,7 @@ class Store:
         size, done = self.count(kind), 0
         ids, vectors = np.empty(size, np.int64), np.empty((size, width), np.float32)
         query = "SELECT p.id, v.data FROM passages p CROSS JOIN vectors v ON v.id = p.vector"
-        cursor = self.run(f"{query} WHERE p.kind = ?", [kind])
+        cursor = self.run(f"{query} WHERE p.kind = ? ORDER BY p.id", [kind])
         while rows := cursor.fetchmany(_ROWS_AT_ONCE):
             own, data = zip(*rows, strict=True)
             ids[done : done + len(rows)] = own

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 from onnxpipe import Embedder, Index, Segment, Transcript
 from onnxpipe.errors import InputError, MissingFileError, ModelError, Notice, StorageError
-from onnxpipe.index import keywords
+from onnxpipe.index import keywords, ranking
 from tests import tiny
 from tests.command import run
 from tests.conftest import real
@@ -82,6 +82,13 @@ def test_vector_search_is_exact_and_hits_say_where(bert, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.db", "docs"]
 
 
+@given(st.integers(0, 999), st.integers(1, 40))
+def test_the_best_are_those_of_a_full_sort(size, count):
+    scores = np.random.default_rng(size).integers(0, 200, size).astype(np.float32)
+    wanted = np.argsort(-scores, kind="stable")[:count].tolist()
+    assert list(ranking.best(np.arange(size), scores, count)) == wanted
+
+
 @pytest.fixture(scope="module")
 def notes(bert, tmp_path_factory):
     index = Index(tmp_path_factory.mktemp("notes") / "a.db", bert)
@@ -119,12 +126,14 @@ def test_any_query_is_answered(notes, query):
     assert len(notes.search(query)) == 5
 
 
-def test_fusion_lifts_what_both_rankings_find(notes):
-    by_vector = [hit.source for hit in notes.search("w5 w6 w5 w6 prices", mode="vector")]
-    fused = notes.search("w5 w6 w5 w6 prices")
-    assert by_vector[0] == "c" and [hit.source for hit in fused[:2]] == ["c", "talk"]
-    assert (fused[0].score, fused[1].start, fused[1].end, fused[1].line) == (1, 61, 63, None)
-    assert fused[2].score < 0.5
+def test_fusion_finds_what_either_ranking_does(notes):
+    def first(query, **options):
+        return notes.search(query, 1, **options)[0]
+
+    assert first("valve", mode="vector").source != first("valve").source == "a"
+    assert first("w5 w6 w5 w6 table", mode="vector").source == first("w5 w6 w5 w6 table").source
+    assert first("w5 w6").score == pytest.approx(1)
+    assert (first("prices").start, first("prices").end, first("prices").line) == (61, 63, None)
 
 
 def test_common_words_still_count_where_nothing_else_does(notes, monkeypatch):
@@ -231,10 +240,10 @@ def test_pictures_rank_as_in_transformers(both, bert, tmp_path):
     index = Index(tmp_path / "a.db", precision="fp32", **models)
     assert (index.add(docs, images=False).added, index.add(docs).added) == (1, 10)
     index = Index(tmp_path / "a.db")
-    for row, ranking in zip(wanted["inputs"], wanted["rankings"], strict=True):
+    for row, order in zip(wanted["inputs"], wanted["rankings"], strict=True):
         if query := words(row[1:-1]):
             hits = index.search(query, 20, mode="vector", kind="image")
-            assert [hit.source for hit in hits] == [str(paths[place]) for place in ranking]
+            assert [hit.source for hit in hits] == [str(paths[place]) for place in order]
     assert {hit.kind for hit in index.search("w11", 13)} == {"text", "image"}
     assert index.search("turned")[0].source == str(docs / "turned.png")
     (docs / "cut.png").write_bytes(paths[0].read_bytes()[:999])
@@ -300,7 +309,7 @@ def test_the_commands(bert, tmp_path, monkeypatch):
     done = run("index", "a.db", ".", "--model", bert, "--export", "all.out.jsonl")
     assert done.stderr == "Files: 2 added. Passages: 2 embedded, 2 in all.\n"
     shown = run("search", "a.db", "w6", "w7").stdout
-    assert shown == "b.srt at 1:02:03  (1.000)\n    w6 w7\n\na.txt:2  (0.492)\n    w5 \ufffd[2J\n"
+    assert shown == "b.srt at 1:02:03  (1.000)\n    w6 w7\n\na.txt:2  (0.000)\n    w5 \ufffd[2J\n"
     (hit,) = json.loads(run("search", "a.db", "w6", "--mode", "keyword", "--json").stdout)
     assert (hit["source"], hit["start"], hit["line"]) == (str(tmp_path / "b.srt"), 3723.5, None)
     rows = list(map(json.loads, (tmp_path / "all.out.jsonl").read_text().splitlines()))

@@ -3,6 +3,7 @@
 import math
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -29,20 +30,20 @@ _FILLERS = frozenset(
 _MOST_TERMS = 32
 # Ranking costs some microseconds for each passage that has a term, so a query's terms may be in
 # this many in all. The rarest, which say the most, come first.
-_BUDGET = 1500
+_BUDGET = 1000
 _LEAST_WEIGHT = 1e-6  # What FTS5 gives a term that half of the passages have.
 
 Run = Callable[[str, list[object]], sqlite3.Cursor]
 
 
 def searchable(text: str) -> str:
-    return _CHARACTER.sub(r" \g<0> ", text)
+    return _CHARACTER.sub(r" \g<0> ", unicodedata.normalize("NFC", text))
 
 
 def _terms(query: str) -> list[str]:
     """Each in quotes, inside which FTS5 has no syntax. None holds a quote itself."""
     terms: list[str] = []
-    for found in _TERM.finditer(query.lower()):
+    for found in _TERM.finditer(unicodedata.normalize("NFC", query.lower())):
         pairs = [f"{a} {b}" for a, b in pairwise(found["run"] or "")]
         terms += pairs or [_POSSESSIVE.sub("", found[0])]
     telling = [term for term in terms if term not in _FILLERS] or terms

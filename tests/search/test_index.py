@@ -109,6 +109,7 @@ def notes(bert, tmp_path_factory):
         ("when was the pricing", ["talk"]),
         ("CAFE's", ["talk"]),
         ("图书馆", ["b"]),
+        ("CAFE\u0301", ["talk"]),
         ("v2.1", ["a"]),
         ("prices NOT cafe", ["talk", "a"]),
         ("NEAR(", ["a"]),

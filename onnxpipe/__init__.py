@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from onnxpipe.formats.transcripts.segments import Segment, Word
     from onnxpipe.formats.transcripts.transcript import Transcript
     from onnxpipe.index import Hit, Index
+    from onnxpipe.pipelines.chat.answers import Completion
     from onnxpipe.pipelines.embedder import Embedder
-    from onnxpipe.pipelines.generator import Completion, Generator
+    from onnxpipe.pipelines.generator import Generator
     from onnxpipe.pipelines.punctuator import Punctuator
     from onnxpipe.pipelines.translator import Alternative, Translator
+    from onnxpipe.tokenizers.tool_calls import ToolCall
 
 __all__ = [
     "Alternative",
@@ -29,6 +31,7 @@ __all__ = [
     "OnnxpipeError",
     "Punctuator",
     "Segment",
+    "ToolCall",
     "Transcript",
     "Translator",
     "Word",
@@ -36,13 +39,14 @@ __all__ = [
 
 _MODULES = {
     "Alternative": "pipelines.translator",
-    "Completion": "pipelines.generator",
+    "Completion": "pipelines.chat.answers",
     "Embedder": "pipelines.embedder",
     "Generator": "pipelines.generator",
     "Hit": "index",
     "Index": "index",
     "Punctuator": "pipelines.punctuator",
     "Segment": "formats.transcripts.segments",
+    "ToolCall": "tokenizers.tool_calls",
     "Transcript": "formats.transcripts.transcript",
     "Translator": "pipelines.translator",
     "Word": "formats.transcripts.segments",

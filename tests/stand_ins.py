@@ -32,6 +32,15 @@ def write_stand_in(name, model, folder):
     return copy_vocabulary(VOCABULARIES[name], write_checkpoint(folder, model["config"], tensors))
 
 
+def copy_chat_tokenizer(name, folder):
+    """LFM2's real tokenizer, with either of its real chat templates."""
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(vocabulary("lfm2-350m") / "tokenizer.json", folder / "tokenizer.json")
+    for file in ("tokenizer_config.json", "chat_template.jinja"):
+        shutil.copyfile(vocabulary(name) / file, folder / file)
+    return folder
+
+
 def converted_small100_tokenizer():
     """A tokenizer.json as converters make it, with just the merges that vocab.json can spell."""
     folder = vocabulary("small100")

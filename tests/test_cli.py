@@ -94,6 +94,9 @@ def test_translation_flags_reach_the_translator(tmp_path):
         ("search notes.db hello --mode best", "Unknown mode"),
         ("embed talk.txt -o out.csv", ".npy or .jsonl"),
         ("generate --text=", "is empty"),
+        ("generate talk.txt --schema talk.srt", "isn't JSON"),
+        ("generate talk.txt --raw --system hi", "just one of the two"),
+        ("vocabulary talk.txt -o out.json", "line 1"),
     ],
 )
 def test_a_mistake_gets_one_line_and_touches_nothing(arguments, message, tmp_path, monkeypatch):

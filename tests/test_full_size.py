@@ -10,7 +10,6 @@ import pytest
 
 from onnxpipe import Embedder, Generator, Punctuator, Translator
 from onnxpipe.decoding.beam import BeamSettings
-from onnxpipe.decoding.driver import Decoder
 from onnxpipe.errors import Notice
 from onnxpipe.runtime.batches import Padding
 from tests.conftest import ntrex, real, vocabulary
@@ -68,12 +67,14 @@ def test_translation(name, opened):
 @pytest.mark.parametrize("name", ["smollm2-135m", "lfm2-350m"])
 def test_generation(name, opened):
     wanted, exact = record(name), opened(Generator, name, precision="fp32")
-    assert logits_error(Decoder(exact._session), name) < 1e-4
+    assert logits_error(exact._runner.decoder(), name) < 1e-4
     assert [answer.text for answer in exact(wanted["texts"], **GREEDY)] == wanted["greedy"]
     prompt = np.array([wanted["prompt"]])
-    searched = best_beams(Decoder(exact._session), prompt, [12], exact._ends, BeamSettings(3))
+    searched = best_beams(
+        exact._runner.decoder(), prompt, [12], exact._vocabulary.ends, BeamSettings(3)
+    )
     assert searched == [wanted["beam"]]
-    assert 1e-4 < logits_error(Decoder(opened(Generator, name)._session), name) < 0.2
+    assert 1e-4 < logits_error(opened(Generator, name)._runner.decoder(), name) < 0.2
 
 
 @pytest.mark.parametrize("name", ["minilm", "clip-b32"])

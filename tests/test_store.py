@@ -64,13 +64,15 @@ def hub(tmp_path, monkeypatch):
     server.server_close()
 
 
-def fetched_then_cached(hub, *arguments):
+def fetched_then_cached(hub, *arguments, notice=""):
     """What a first run asks the hub for. A second must give the same result and ask nothing."""
     first = run(*arguments)
-    assert (first.returncode, first.stderr) == (0, "")
+    assert (first.returncode, first.stderr.count("\n")) == (0, bool(notice))
+    assert notice in first.stderr
     fetched, hub.requests = set(hub.requests), []
-    assert run(*arguments).stdout == first.stdout != ""
-    assert hub.requests == []
+    second = run(*arguments)
+    assert second.stdout == first.stdout != ""
+    assert (hub.requests, second.stderr) == ([], "")
     return fetched
 
 
@@ -79,11 +81,17 @@ def test_a_published_preset_fetches_one_precision_with_its_external_data(hub, tm
     (folder / "generation_config.json").write_text("{}")
     (folder / "chat_template.jinja").write_text("{{ messages[0].content }}")
     command = ["generate", "--model", "lfm2.5-350m", "--text", "w5", "--seed", "1", "--stop", " "]
-    assert fetched_then_cached(hub, *command) == {
+    assert fetched_then_cached(hub, *command, notice="USD 10 million") == {
         *("config.json", "generation_config.json", "chat_template.jinja"),
         *("tokenizer.json", "tokenizer_config.json"),
         *("onnx/model_q4.onnx", "onnx/model_q4.onnx_data"),
     }
+
+
+def test_any_lfm2_repo_mentions_the_licence_at_its_first_download(hub, tmp_path):
+    hub.repos["someone/tuned"] = tiny.checkpoint("lfm2", tmp_path / "repo")
+    command = ["generate", "--model", "someone/tuned", "--text", "w5", "--stop", " "]
+    fetched_then_cached(hub, *command, notice="no commercial use")
 
 
 def test_a_hub_id_is_listed_once_and_built(hub, tmp_path, monkeypatch):

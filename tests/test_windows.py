@@ -16,10 +16,10 @@ strides = st.tuples(st.integers(0, 13), st.integers(1, 13), st.integers(0, 13), 
 paddings = st.sampled_from([(), (40,), (4, 16, 40)]).map(lambda widths: Padding(-1, widths))
 
 
-@given(st.integers(0, 300), shapes, st.none() | st.sets(st.integers(0, 300)))
-def test_every_token_is_decided_once_and_with_context(length, shape, starts):
+@given(st.integers(0, 300), shapes)
+def test_every_token_is_decided_once_and_with_context(length, shape):
     size, overlap = shape
-    windows = plan_windows(length, size, overlap, starts and starts.__contains__)
+    windows = plan_windows(length, size, overlap)
     tokens = list(range(length))
     assert [token for window in windows for token in tokens[window.decided]] == tokens
     for window in windows:

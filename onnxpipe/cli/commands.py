@@ -8,12 +8,11 @@ import typer
 from typer import Option
 
 import onnxpipe
-from onnxpipe.cli import searching, streams
+from onnxpipe.cli import generating, searching, streams
 from onnxpipe.cli.options import (
     DeviceName,
     Documents,
     Encoding,
-    Files,
     ModelName,
     ModelPath,
     Output,
@@ -24,7 +23,6 @@ from onnxpipe.cli.options import (
     Transcripts,
 )
 from onnxpipe.configs.presets import DEFAULT_PRESETS, builtin_presets, presets_for
-from onnxpipe.errors import InputError, notify
 
 if TYPE_CHECKING:
     from onnxpipe.pipelines.translator import TranslationOptions
@@ -36,7 +34,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _SUBTITLES = "Subtitles and transcripts"
-_SAMPLING = "Sampling (the defaults are the preset's)"
 
 
 @app.callback(invoke_without_command=True)
@@ -235,71 +232,9 @@ def embed(
 
 app.command()(searching.index)
 app.command()(searching.search)
-
-
-@app.command()
-def generate(
-    files: Files = None,
-    system: Annotated[str | None, Option(help="A system message.")] = None,
-    max_tokens: Annotated[int | None, Option(help="The answer's limit; 512 by default.")] = None,
-    stop: Annotated[list[str] | None, Option(help="End before this text. Repeatable.")] = None,
-    temperature: Annotated[
-        float | None, Option(help="0 is greedy.", rich_help_panel=_SAMPLING)
-    ] = None,
-    top_k: Annotated[
-        int | None, Option(help="Keep this many tokens; 0 is all.", rich_help_panel=_SAMPLING)
-    ] = None,
-    top_p: Annotated[
-        float | None, Option(help="Keep this much probability.", rich_help_panel=_SAMPLING)
-    ] = None,
-    min_p: Annotated[
-        float | None,
-        Option(help="Drop tokens under this share of the best.", rich_help_panel=_SAMPLING),
-    ] = None,
-    repetition_penalty: Annotated[
-        float | None, Option(help="Above 1 discourages repeats.", rich_help_panel=_SAMPLING)
-    ] = None,
-    seed: Annotated[
-        int | None, Option(help="Makes sampling repeatable.", rich_help_panel=_SAMPLING)
-    ] = None,
-    text: Text = None,
-    output: Output = None,
-    encoding: Encoding = None,
-    model: ModelName = None,
-    path: ModelPath = None,
-    device: DeviceName = "auto",
-    precision: PrecisionName = "auto",
-    threads: Threads = None,
-) -> None:
-    """Answer a prompt with a chat model. Each file is one prompt."""
-    inputs = streams.read_inputs(files, text, encoding)
-    targets = streams.plan_targets(output, inputs)
-    for item in inputs:
-        if not item.text.strip():
-            raise InputError(f"{item.path or 'The prompt'} is empty. Give something to answer.")
-    with streams.progress_bar("Loading"):
-        generator = onnxpipe.Generator(
-            model, path=path, device=device, precision=precision, threads=threads
-        )
-    opening = [{"role": "system", "content": system}] if system else []
-    for item, target in zip(inputs, targets, strict=True):
-        answer = generator.stream(
-            [*opening, {"role": "user", "content": item.text.strip()}],
-            max_tokens=max_tokens,
-            stop=stop,
-            temperature=temperature,
-            top_k=top_k,
-            top_p=top_p,
-            min_p=min_p,
-            repetition_penalty=repetition_penalty,
-            seed=seed,
-        )
-        if target is None:
-            for piece in answer:
-                streams.emit(piece, None)
-        streams.emit("".join(answer) + "\n", target)
-        if answer.completion and answer.completion.finish_reason == "length":
-            notify("The answer stopped at its token limit. Raise --max-tokens for more.")
+app.command()(generating.generate)
+app.command()(generating.chat)
+app.command()(generating.vocabulary)
 
 
 @app.command()

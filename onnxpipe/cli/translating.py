@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 EXTENSIONS = sniffing.EXTENSIONS | readers.EXTENSIONS
 _FORMATS = (*sniffing.FORMATS, "html", "markdown")
-_TIMED_JSON = re.compile(r'"(?:start|timestamp|offsets)"\s*:\s*(?:[\[{]\s*(?:"from"\s*:\s*)?)?\d')
 _PAGE = re.compile(r"(?i)\s*(?:<\?xml[^<>]*>\s*)?<(?:!doctype html|html)\b")
 _FEW_CUES = 5
 
@@ -84,13 +83,11 @@ class Run:
                 if found in SUBTITLES and named != kind:
                     raise InputError(f"{name} holds subtitles, which can't become {kind}.")
                 return text, "txt" if self.format == "txt" else str(kind)
-        kind = "txt" if self.text is not None else sniffing.sniff(text, named)
-        if kind == "json" or (kind == "txt" and "json" in (self.format, named) and text.strip()):
-            if not _TIMED_JSON.search(text):
-                return text, "txt" if self.format == "txt" else "json"
-        elif kind == "txt":
-            return text, kind
-        return Transcript.parse(text, name=name), kind
+        if self.text is None and sniffing.holds_times(text, source.path):
+            return Transcript.parse(text, name=name), "timed"
+        looks_like_json = self.text is None and sniffing.sniff(text) == "json"
+        is_json = looks_like_json or "json" in (self.format, named)
+        return text, "json" if is_json and self.format != "txt" else "txt"
 
     def _one(self, source: Source, label: str) -> None:
         given, kind = self._read(source)

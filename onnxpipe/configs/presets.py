@@ -123,6 +123,7 @@ class Generation:
     min_p: float = 0.0
     repetition_penalty: float = 1.0
     context: int | None = None
+    tokenizer: Literal["file", "byte"] = "file"
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,7 @@ class Preset:
     family: Family
     description: str = ""
     licence: str = ""
+    notice: str = ""
     download_mb: int = 0
     precision: Precision | None = None
     source: Source = Source()

@@ -34,7 +34,7 @@ class InPlaceCache:
     """Keys and values in buffers of [rows, heads, capacity, size], which the graph appends to."""
 
     def __init__(self, session: Session, empty: dict[str, Array], rows: int) -> None:
-        self._session, self._buffers = session, empty
+        self._session, self.buffers = session, empty
         self._rows, self._capacity = rows, 0
         self._binding: Binding | None = None
 
@@ -45,7 +45,7 @@ class InPlaceCache:
             self._move(np.arange(self._rows), used)
         if self._binding is None:
             self._binding = self._session.bind(
-                {name: (present_name(name), b[: self._rows]) for name, b in self._buffers.items()}
+                {name: (present_name(name), b[: self._rows]) for name, b in self.buffers.items()}
             )
         return self._binding
 
@@ -55,17 +55,17 @@ class InPlaceCache:
             self._move(rows, used)
         elif (changed := np.flatnonzero(rows != np.arange(len(rows)))).size:
             origins = rows[changed]
-            for buffer in self._buffers.values():
+            for buffer in self.buffers.values():
                 buffer[changed, :, :used] = buffer[origins, :, :used]
         if len(rows) != self._rows:
             self._rows, self._binding = len(rows), None
 
     def _move(self, rows: Ints, used: int) -> None:
         self._binding = None
-        for name, old in self._buffers.items():
+        for name, old in self.buffers.items():
             new = np.zeros((len(rows), old.shape[1], self._capacity, old.shape[3]), old.dtype)
             new[:, :, :used] = old[rows, :, :used]
-            self._buffers[name] = new
+            self.buffers[name] = new
 
 
 class SourceCache:

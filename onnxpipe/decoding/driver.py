@@ -1,7 +1,7 @@
 """Steps any decoder graph, built or published, by the names that its session declares."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,29 @@ from onnxpipe.runtime.graph_cache import (
     FEATURES_KEY,
     IN_PLACE_CACHE,
     SHARED_ENCODER_ROWS,
+    UNEVEN_ROWS,
 )
 from onnxpipe.runtime.sessions import Session
 
 # A long prompt goes in by chunks, which bounds the attention scores and logits held at once.
-PROMPT_CHUNK = 256
+# Far into a long one, the chunks shrink to keep to so many scores for each head.
+PROMPT_CHUNK, _LEAST_CHUNK, _MOST_SCORES = 256, 32, 2**21
+
+
+class State(NamedTuple):
+    """One row after `length` tokens. `keys` can be cut to an earlier length, and `rest` can't."""
+
+    length: int
+    keys: dict[str, Array]
+    rest: dict[str, Array]
+
+
+def chunk_end(start: int) -> int:
+    return start + max(_LEAST_CHUNK, min(PROMPT_CHUNK, _MOST_SCORES // (start + 1)))
+
+
+def takes_uneven_rows(session: Session) -> bool:
+    return UNEVEN_ROWS in session.metadata.get(FEATURES_KEY, "").split()
 
 
 def _empty_caches(session: Session, rows: int, head_size: int | None) -> dict[str, Array]:
@@ -53,7 +71,7 @@ def encode(encoder: Session, batch: Batch) -> dict[str, Array]:
 
 
 class Decoder:
-    """One run of a decoder over `rows` sequences of equal length.
+    """One run of a decoder over `rows` sequences, of equal length unless they were `resume`d.
 
     `source` is `encode`'s result, for a model with an encoder. `head_size` serves exports that
     leave it open. A split export has an `opener`, which takes the first step and has no past.
@@ -70,7 +88,8 @@ class Decoder:
         opener: Session | None = None,
         banned: int | None = None,
     ) -> None:
-        self._session, self._length = session, 0
+        self._session, self.length = session, 0
+        self._gaps: tuple[Ints, int] | None = None  # Where each row's gap begins, and all end.
         self._opener, self._banned = opener, banned
         features = session.metadata.get(FEATURES_KEY, "").split()
         empty = _empty_caches(session, rows, head_size)
@@ -85,6 +104,30 @@ class Decoder:
             keys = {name: empty.pop(name) for name in list(empty) if "key_values" in name}
             self._in_place = InPlaceCache(session, keys, rows)
         self._copied = CopiedCache(empty)
+
+    def state(self) -> State:
+        """Of a lone row. Later steps leave it as it is, so nothing is copied."""
+        tensors = self._copied.tensors | (self._in_place.buffers if self._in_place else {})
+        keys = {n: t[:, :, : self.length] for n, t in tensors.items() if "key_values" in n}
+        return State(self.length, keys, {n: t for n, t in tensors.items() if n not in keys})
+
+    def resume(self, states: Sequence[State]) -> None:
+        """Goes on from a state for each row. Only keys are padded, and never a convolution."""
+        lengths = np.array([state.length for state in states])
+        self.length = int(lengths.max())
+        self._gaps = (lengths, self.length) if lengths.min() < self.length else None
+        tensors = {name: np.concatenate([s.rest[name] for s in states]) for name in states[0].rest}
+        if self._in_place:
+            self._in_place.reserve(0, self.length + 1)
+        for name, first in states[0].keys.items():
+            shape = (len(states), first.shape[1], self.length, first.shape[3])
+            if self._in_place:
+                keys = self._in_place.buffers[name]
+            else:
+                keys = tensors[name] = np.zeros(shape, first.dtype)
+            for row, state in enumerate(states):
+                keys[row, :, : state.length] = state.keys[name][0, :, : state.length]
+        self._copied.tensors = tensors
 
     def logits(self, tokens: Ints) -> Floats:
         """Takes [rows, new] tokens, and scores every candidate for the token after them."""
@@ -115,8 +158,14 @@ class Decoder:
         """Goes on with these rows. One may be named several times, or not at all."""
         self._source.select(rows)
         self._copied.select(rows)
+        self._gaps = self._gaps and (self._gaps[0][rows], self._gaps[1])
         if self._in_place:
-            self._in_place.select(rows, self._length)
+            self._in_place.select(rows, self.length)
+        if self._in_place and self._gaps:
+            # In place, a row's keys have no gap, and the longest may have left.
+            lengths = self._gaps[0] + self.length - self._gaps[1]
+            self.length = int(lengths.max())
+            self._gaps = lengths, self.length
 
     def _checked(self, scores: Floats) -> Floats:
         if not np.isfinite(scores.max(axis=1)).all():
@@ -126,13 +175,17 @@ class Decoder:
         return scores
 
     def _feed(self, tokens: Ints, wanted: list[str], top_k: int) -> list[Array]:
-        for start in range(0, tokens.shape[1], PROMPT_CHUNK):
-            results = self._step(tokens[:, start : start + PROMPT_CHUNK], wanted, top_k)
+        while tokens.size:
+            size = chunk_end(self.length) - self.length
+            results, tokens = self._step(tokens[:, :size], wanted, top_k), tokens[:, size:]
         return [results[name][:, -1] for name in wanted]
 
     def _step(self, tokens: Ints, wanted: list[str], top_k: int) -> dict[str, Array]:
-        rows, past, total = len(tokens), self._length, self._length + tokens.shape[1]
+        rows, past, total = len(tokens), self.length, self.length + tokens.shape[1]
         mask = np.ones((rows, total), np.int64)
+        if self._gaps:
+            starts, end = self._gaps
+            mask[:, :end] = np.arange(end) < starts[:, None]
         offered: dict[str, Any] = {
             "input_ids": tokens,
             "attention_mask": mask,
@@ -150,5 +203,5 @@ class Decoder:
         results = runner.run(offered, [*wanted, *self._copied.outputs, *awaited])
         self._copied.update(results)
         self._source.tensors |= {name: results[present_name(name)] for name in self._awaited}
-        self._length, self._awaited = total, []
+        self.length, self._awaited = total, []
         return results

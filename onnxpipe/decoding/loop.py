@@ -7,34 +7,29 @@ import numpy as np
 from onnxpipe.arrays import Floats, Ints
 from onnxpipe.decoding.driver import Decoder
 
-# Picks the next token from one row's logits and its tokens so far, the prompt included.
-Sampler = Callable[[Floats, Sequence[int]], int]
-
 
 def steps(
     decoder: Decoder,
-    prompts: Ints,
+    tokens: Ints,
     limits: Sequence[int],
     ends: Collection[int],
-    sampler: Sampler | None = None,
+    pick: Callable[[int, Floats], int] | None = None,
+    stopped: Callable[[int], bool] = lambda _: False,
 ) -> Iterator[tuple[int, int]]:
-    """Yields (row, token) as tokens are chosen, greedily where there is no sampler.
+    """Feeds `tokens`, and yields (row, token) as `pick` chooses from a row's logits, or greedily.
 
-    A row leaves the batch after an end token, or after as many tokens as its limit.
+    A row leaves the batch after an end token, after as many as its limit, or once it is `stopped`.
     """
-    histories: list[list[int]] = prompts.tolist()
-    active, tokens = list(range(len(prompts))), prompts
+    active = list(range(len(tokens)))
     for count in range(1, max(limits) + 1):
-        if sampler is None:
+        if pick is None:
             chosen = decoder.best(tokens, 1)[1][:, 0].tolist()
         else:
-            logits = decoder.logits(tokens)
-            chosen = [sampler(logits[place], histories[row]) for place, row in enumerate(active)]
+            chosen = list(map(pick, active, decoder.logits(tokens)))
         going = []
         for place, (row, token) in enumerate(zip(active, chosen, strict=True)):
-            histories[row].append(token)
             yield row, token
-            if token not in ends and count < limits[row]:
+            if token not in ends and count < limits[row] and not stopped(row):
                 going.append(place)
         if not going:
             return

@@ -1,14 +1,16 @@
 """Random choice of the next token, with the filters of `transformers` in the same order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 
 from onnxpipe.arrays import Array, Floats, Ints
-from onnxpipe.decoding.loop import Sampler
 from onnxpipe.errors import InputError, check_count
+
+# Picks the next token from one row's logits and its tokens so far, the prompt included.
+Sampler = Callable[[Floats, Sequence[int]], int]
 
 
 @dataclass(frozen=True)

@@ -54,8 +54,11 @@ def plain_attention(g: Graph, q: str, k: str, v: str, heads: Heads, *biases: str
 def padding_mask(g: Graph, name: str = "attention_mask", batch: str = BATCH) -> str:
     """Declares a mask input, and returns it in the form that this target's attention takes."""
     mask = g.input(name, np.int64, [batch, "encoder_sequence_length"])
-    if g.target.fused:
-        return g.cast(mask, np.int32)
+    return g.cast(mask, np.int32) if g.target.fused else mask_bias(g, mask)
+
+
+def mask_bias(g: Graph, mask: str) -> str:
+    """[batch, 1, 1, keys], hiding each key that the mask has 0 for."""
     hidden = g.op("Equal", g.reshape(mask, 0, 1, 1, -1), g.ints(0))
     return g.op("Where", hidden, g.constant(_blocked(g)), g.constant(0))
 

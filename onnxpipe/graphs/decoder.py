@@ -11,6 +11,7 @@ from onnxpipe.graphs.attention import (
     Heads,
     attend,
     causal_bias,
+    mask_bias,
     padding_mask,
     plain_attention,
     split_heads,
@@ -19,7 +20,12 @@ from onnxpipe.graphs.graph import Graph
 from onnxpipe.graphs.layers import BATCH, linears, token_ids
 from onnxpipe.graphs.matrices import Matrix
 from onnxpipe.graphs.rotary import Rotary
-from onnxpipe.runtime.graph_cache import BANNED_LOGIT, IN_PLACE_CACHE, SHARED_ENCODER_ROWS
+from onnxpipe.runtime.graph_cache import (
+    BANNED_LOGIT,
+    IN_PLACE_CACHE,
+    SHARED_ENCODER_ROWS,
+    UNEVEN_ROWS,
+)
 
 _SOURCES = "encoder_batch_size"
 _PARTS = ("key", "value")
@@ -36,7 +42,8 @@ def publish_cross_keys(g: Graph, states: str, layer: int, names: list[str], head
 class Decoder:
     """One step of a decoder: new tokens in, with the cache of those before them.
 
-    `attention_mask` gives the total length. No row is padded.
+    `attention_mask` gives the total length. Without an encoder, a row may have a shorter past than
+    others, and the mask then has zeros for the rest of it. New tokens are never padded.
     """
 
     def __init__(self, g: Graph, heads: Heads, *, seq2seq: bool = False) -> None:
@@ -51,6 +58,9 @@ class Decoder:
         self._fused = g.target.fused and heads.size % 16 == 0  # The kernel takes no other size.
         if self._fused:
             g.features.add(IN_PLACE_CACHE)
+        self._uneven = not seq2seq
+        if self._uneven:
+            g.features.add(UNEVEN_ROWS)
 
     @cached_property
     def key_positions(self) -> str:
@@ -64,7 +74,16 @@ class Decoder:
 
     @cached_property
     def _order(self) -> str:
-        return causal_bias(self._g, self.positions, self.key_positions)
+        g = self._g
+        order = causal_bias(g, self.positions, self.key_positions)
+        return g.op("Add", order, mask_bias(g, self._mask)) if self._uneven else order
+
+    @cached_property
+    def _own_positions(self) -> str:
+        """[batch, 1, sequence], not counting the gap in a row's past."""
+        g = self._g
+        gaps = g.op("Sub", self._total, g.op("ReduceSum", self._mask, g.ints([1])))
+        return g.reshape(g.op("Sub", self.positions, gaps), 0, 1, -1)
 
     @cached_property
     def _source_mask(self) -> str:
@@ -97,7 +116,7 @@ class Decoder:
         else:
             q, k, v = (split_heads(g, x, heads.size) for x in qkv)
             if rotary:
-                q, k = (rotary.apply(g, x, self.positions) for x in (q, k))
+                q, k = (rotary.apply(g, x, self._own_positions) for x in (q, k))
             present = [g.op("Concat", *pair, axis=2) for pair in zip(past, (k, v), strict=True)]
             mixed = plain_attention(g, q, present[0], present[1], heads, bias, self._order)
         for part, value in zip(_PARTS, present, strict=True):

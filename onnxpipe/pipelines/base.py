@@ -14,7 +14,7 @@ def _reopen(kind: type[Any], model: FilePath | None, options: dict[str, Any]) ->
 
 
 class Pipeline:
-    """Keeps no state between calls, so threads may share it. A pickle holds just its arguments."""
+    """Threads may share a pipeline. A pickle holds just its arguments."""
 
     def __init__(
         self,

@@ -111,6 +111,8 @@ def detect_preset(store: Store, name: str, task: Task) -> Preset:
         towers = _graphs_named(store, {"model": "vision_model"}) if graphs else {}
         images = Images({precision: files["model"] for precision, files in towers.items()})
         return replace(preset, embed=embed, images=images)
+    if config.get("model_type") == "lfm2":
+        return replace(preset, notice=builtin_presets()["lfm2-350m"].notice)
     if preset.task == "translate":
         return replace(preset, translate=translation_settings(store, preset, config))
     return preset

@@ -2,19 +2,18 @@
 
 from collections.abc import Generator as Producer
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
+from dataclasses import fields
+from typing import Any, Self, TypeAlias, TypedDict, Unpack, overload
 
-import numpy as np
-
-from onnxpipe.decoding.driver import Decoder
-from onnxpipe.decoding.loop import steps
 from onnxpipe.decoding.sampling import Sampling
 from onnxpipe.decoding.stops import StopStrings
 from onnxpipe.errors import InputError, check_count, suggestion
-from onnxpipe.pipelines.base import Pipeline, as_texts
+from onnxpipe.pipelines.base import Pipeline, as_list, as_texts
+from onnxpipe.pipelines.chat.answers import Answer, Completion
+from onnxpipe.pipelines.chat.runs import Runner
+from onnxpipe.pipelines.chat.vocabulary import Vocabulary
 from onnxpipe.pipelines.loading import Model
-from onnxpipe.tokenizers.lfm2 import Lfm2Tokenizer
+from onnxpipe.tokenizers.tool_calls import tool_names
 
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 Prompt: TypeAlias = str | Messages
@@ -25,7 +24,12 @@ _LONGEST_TOKEN = 256
 
 
 class Options(TypedDict, total=False):
-    """What a call may set. None, like leaving an option out, takes the preset's default."""
+    """What a call may set. None, like leaving an option out, takes the preset's default.
+
+    schema: A JSON Schema or a Pydantic model, which the answer will follow.
+    tools: JSON descriptions of the functions that the model may ask for.
+    raw: Goes on from a text, with no chat template.
+    """
 
     max_tokens: int | None
     temperature: float | None
@@ -35,30 +39,9 @@ class Options(TypedDict, total=False):
     repetition_penalty: float | None
     seed: int | None
     stop: str | Sequence[str] | None
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Token counts. The answer's includes its end token."""
-
-    prompt_tokens: int
-    completion_tokens: int
-
-    @property
-    def total_tokens(self) -> int:
-        return self.prompt_tokens + self.completion_tokens
-
-
-@dataclass(frozen=True)
-class Completion:
-    """An answer. `finish_reason` is "length" if the token limit cut it short."""
-
-    text: str
-    finish_reason: Literal["stop", "length"]
-    usage: Usage
-
-    def __str__(self) -> str:
-        return self.text
+    schema: Any
+    tools: Sequence[Mapping[str, Any]] | None
+    raw: bool | None
 
 
 class Stream(Iterator[str]):
@@ -76,17 +59,14 @@ class Stream(Iterator[str]):
             raise
 
     def close(self) -> None:
-        """Stops the work."""
+        """Stops the work. So does leaving a `with` block."""
         self._pieces.close()
 
+    def __enter__(self) -> Self:
+        return self
 
-def _finish(pieces: Producer[str, None, Completion]) -> Completion:
-    try:
-        while True:
-            next(pieces)
-    except StopIteration as end:
-        completion: Completion = end.value
-        return completion
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def _messages(prompt: Prompt) -> Messages:
@@ -94,29 +74,52 @@ def _messages(prompt: Prompt) -> Messages:
         if not prompt.strip():
             raise InputError("The prompt is empty. Give the model something to answer.")
         return [{"role": "user", "content": prompt}]
-    messages: list[Any] = list(prompt) if isinstance(prompt, Sequence) else [None]
-    if not all(isinstance(m, Mapping) and m.get("content") is not None for m in messages):
+    messages: list[Any] = list(prompt) if isinstance(prompt, Sequence) else []
+    filled = (
+        isinstance(m, Mapping) and (m.get("content") is not None or m.get("tool_calls"))
+        for m in messages
+    )
+    if not messages or not all(filled):
         raise InputError("A prompt is a str, or a list of dicts with a 'role' and a 'content'.")
     return messages
 
 
+def _checked(options: Options) -> dict[str, Any]:
+    known = Options.__annotations__
+    for name in options.keys() - known:
+        raise InputError(
+            f"Unknown option '{name}'.{suggestion(name, known)} Use: {', '.join(known)}."
+        )
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    given["stop"] = [stop for stop in as_texts(given.get("stop", ())) if stop]
+    given["tools"] = as_list(given.get("tools", ()))
+    for name in ("stop", "tools") if "schema" in given else ():
+        if given[name]:
+            raise InputError(f"An answer with a schema is one JSON value. Leave out {name}.")
+    if given.get("raw") and given["tools"]:
+        raise InputError("Tools are a part of the chat template. Leave out raw.")
+    check_count("max_tokens", given.setdefault("max_tokens", DEFAULT_MAX_TOKENS), 1)
+    return given
+
+
 class Generator(Pipeline):
-    """Answers prompts through the model's chat template. The default model is `lfm2-350m`."""
+    """Answers prompts through the model's chat template. The default model is `lfm2-350m`.
+
+    It remembers its work on the latest few prompts, and computes only what is new in the next.
+    """
 
     def _load(self) -> None:
         model = Model(self._request, "generate")
-        files = model.store.tokenizer(Lfm2Tokenizer.LAYOUTS, Lfm2Tokenizer.EXTRAS)
-        self._tokenizer, self._defaults = Lfm2Tokenizer.load(files), model.preset.generate
-        config = model.config()
-        listed = (config, model.store.json("generation_config.json", optional=True))
-        ends = [self._tokenizer.eos_id, *(settings.get("eos_token_id") for settings in listed)]
-        self._ends = {int(end) for some in ends if some is not None for end in np.ravel(some)}
+        config, self._defaults = model.config(), model.preset.generate
+        self._vocabulary = Vocabulary(model, config)
         limits = (self._defaults.context, config.get("max_position_embeddings"))
-        self._context: int = min(filter(None, limits), default=2048)
-        self._head_size = config.get("head_dim") or (
+        self.context: int = min(filter(None, limits), default=2048)
+        """The tokens that a prompt and its answer may have together."""
+        head_size = config.get("head_dim") or (
             config.get("hidden_size", 0) // config.get("num_attention_heads", 1) or None
         )
-        (self._session,) = model.open("model")
+        (session,) = model.open("model")
+        self._runner = Runner(session, head_size)
 
     @overload
     def __call__(self, prompt: Prompt, **options: Unpack[Options]) -> Completion: ...  # type: ignore[overload-overlap]
@@ -128,61 +131,57 @@ class Generator(Pipeline):
 
     def __call__(self, prompt: Any, **options: Unpack[Options]) -> Completion | list[Completion]:
         """Answers a str or a conversation (a list of dicts), or each of a list of those."""
+        given = _checked(options)
         if not isinstance(prompt, str | bytes | Mapping) and isinstance(prompt, Iterable):
             prompt = list(prompt)
             if not any(isinstance(item, Mapping) for item in prompt):
-                answers = [self._answer(item, options) for item in prompt]
-                return [_finish(answer) for answer in answers]
-        return _finish(self._answer(prompt, options))
+                return self._runner.complete([self._answer(item, given) for item in prompt])
+        return self._runner.complete([self._answer(prompt, given)])[0]
 
     def stream(self, prompt: Prompt, **options: Unpack[Options]) -> Stream:
-        """One answer as pieces of text, which join to exactly what a plain call gives."""
-        return Stream(self._answer(prompt, options))
+        """One answer as pieces of text, which join to exactly what a plain call gives.
 
-    def _encode(self, prompt: Prompt) -> list[int]:
-        messages = _messages(prompt)
-        characters = sum(len(str(message["content"])) for message in messages)
-        if characters > self._context * _LONGEST_TOKEN:
-            size = f"{characters} characters"
-        elif len(ids := self._tokenizer.encode_chat(messages)) >= self._context:
-            size = f"{len(ids)} tokens"
-        else:
-            return ids
-        raise InputError(
-            f"The prompt has {size}, and the model takes {self._context} tokens with its answer. "
+        Everything is checked at once. The model starts when the first piece is asked for.
+        """
+        return Stream(self._runner.stream(self._answer(prompt, _checked(options))))
+
+    def count_tokens(self, prompt: Prompt, **options: Unpack[Options]) -> int:
+        """How much of the `context` a prompt would take, with these options."""
+        return len(self._encode(prompt, _checked(options)))
+
+    def _encode(self, prompt: Prompt, given: dict[str, Any]) -> list[int]:
+        messages, tokenizer = _messages(prompt), self._vocabulary.tokenizer
+        characters = sum(len(str(message.get("content"))) for message in messages)
+        if characters > self.context * _LONGEST_TOKEN:
+            raise self._too_long(f"{characters} characters")
+        if not given.get("raw"):
+            return tokenizer.encode_chat(messages, tools=given["tools"] or None)
+        if not isinstance(prompt, str):
+            raise InputError("A raw prompt has no roles. Give a str.")
+        return tokenizer.encode_raw(prompt)
+
+    def _too_long(self, size: str) -> InputError:
+        return InputError(
+            f"The prompt has {size}, and the model takes {self.context} tokens with its answer. "
             "Shorten the prompt."
         )
 
-    def _answer(self, prompt: Prompt, options: Options) -> Producer[str, None, Completion]:
-        """Checks everything at once. The model starts when the first piece is asked for."""
-        known = Options.__annotations__
-        for name in options.keys() - known:
-            raise InputError(
-                f"Unknown option '{name}'.{suggestion(name, known)} Use: {', '.join(known)}."
-            )
-        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    def _answer(self, prompt: Prompt, given: dict[str, Any]) -> Answer:
         names = [field.name for field in fields(Sampling)]
         sampling = Sampling(*(given.get(name, getattr(self._defaults, name)) for name in names))
-        sampler = sampling.sampler(given.get("seed"))
-        check_count("max_tokens", limit := given.get("max_tokens", DEFAULT_MAX_TOKENS), 1)
-        stops = StopStrings([stop for stop in as_texts(given.get("stop", ())) if stop])
-        ids = self._encode(prompt)
-
-        def pieces() -> Producer[str, None, Completion]:
-            decoder = Decoder(self._session, head_size=self._head_size)
-            limits = [min(limit, self._context - len(ids))]
-            text, written, count, ended = self._tokenizer.stream_decoder(), [], 0, False
-            for _, token in steps(decoder, np.array([ids]), limits, self._ends, sampler):
-                count, ended = count + 1, token in self._ends
-                if piece := "" if ended else stops.push(text.push(token)):
-                    written.append(piece)
-                    yield piece
-                if stops.stopped:
-                    break
-            if piece := stops.push(text.flush()) + stops.flush():
-                written.append(piece)
-                yield piece
-            reason: Literal["stop", "length"] = "stop" if ended or stops.stopped else "length"
-            return Completion("".join(written), reason, Usage(len(ids), count))
-
-        return pieces()
+        tools, vocabulary = tool_names(given["tools"]), self._vocabulary
+        if len(ids := self._encode(prompt, given)) >= self.context:
+            raise self._too_long(f"{len(ids)} tokens")
+        if not ids:
+            raise InputError("The prompt has no tokens. Give the model something to answer.")
+        return Answer(
+            ids,
+            min(given["max_tokens"], self.context - len(ids)),
+            vocabulary.ends,
+            sampling.sampler(given.get("seed")),
+            vocabulary.constraints(given.get("schema")),
+            vocabulary.text_decoder(bool(given.get("raw"))),
+            StopStrings(given["stop"]),
+            tools,
+            vocabulary.markers if tools else (),
+        )

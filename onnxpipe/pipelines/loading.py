@@ -112,6 +112,7 @@ class Model:
     def __init__(self, request: Request, task: Task) -> None:
         self._devices, self._threads = request.check(), request.threads
         self.preset, self.store = _resolve(request.model, request.path, task)
+        self.store.notice = self.preset.notice
         self.precision = self._choose_precision(request.precision)
         self._images = False
 

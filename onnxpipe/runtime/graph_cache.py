@@ -13,7 +13,7 @@ from onnxpipe.errors import StorageError
 from onnxpipe.runtime.devices import Device
 
 # Raise this with any change to what `onnxpipe.graphs` writes. Older graphs are then rebuilt.
-BUILDER_VERSION = 2
+BUILDER_VERSION = 3
 BUILT_PRECISIONS = ("int8", "int4", "fp32")
 _MANIFEST = "sizes.json"
 
@@ -21,6 +21,7 @@ _MANIFEST = "sizes.json"
 FEATURES_KEY = "onnxpipe.features"
 IN_PLACE_CACHE = "in_place_cache"
 SHARED_ENCODER_ROWS = "shared_encoder_rows"
+UNEVEN_ROWS = "uneven_rows"
 BANNED_LOGIT = -1e9
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from onnxpipe.errors import DownloadError, MissingFileError, StorageError, first_line
+from onnxpipe.errors import DownloadError, MissingFileError, StorageError, first_line, notify
 from onnxpipe.formats.files import malformed, read_json, write_atomically
 from onnxpipe.runtime.graph_cache import cache_home
 
@@ -18,6 +18,8 @@ _PICKLED = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 
 class Store(ABC):
     """Files are named as in a hub repo, with `/` between folders."""
+
+    notice = ""  # For the user, once a file has had to be downloaded.
 
     @abstractmethod
     def has(self, name: str) -> bool:
@@ -120,9 +122,13 @@ class HubStore(Store):
             if isinstance(cached, str):
                 return Path(cached)
             self._knock(name, revision)
-            return Path(huggingface_hub.hf_hub_download(self._repo, name, revision=revision))
+            path = Path(huggingface_hub.hf_hub_download(self._repo, name, revision=revision))
         except Exception as error:  # The client lets its HTTP library's errors through.
             raise self._failure(f"{name} from {self._repo}", error) from error
+        if notice := self.notice:
+            self.notice = ""
+            notify(notice)
+        return path
 
     def _knock(self, name: str, revision: str) -> None:
         """Fails at once where there is no connection. A download would retry for 25 seconds."""

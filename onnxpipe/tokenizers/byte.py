@@ -1,7 +1,7 @@
 """Tokenizers whose every token is a known string of bytes."""
 
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,28 @@ from numpy.typing import NDArray
 from onnxpipe.errors import InputError
 from onnxpipe.tokenizers.common import FilePath, check_text
 from onnxpipe.tokenizers.utf8 import Utf8State
+
+
+def plain_turns(
+    messages: Sequence[Mapping[str, Any]], tools: Sequence[Any] | None
+) -> Iterator[tuple[bool, str]]:
+    """Whether each turn is the model's, and its text. A system text opens the next question."""
+    if tools:
+        raise InputError("A tiny model takes no tools. Use another, such as LFM2.")
+    waiting = ""
+    for message in messages:
+        role, text = message.get("role"), check_text(message.get("content"))  # type: ignore[arg-type]
+        if role not in ("system", "user", "assistant"):
+            raise InputError(f"A tiny model has no role {role!r}. Use system, user or assistant.")
+        if role == "system":
+            waiting += f"{text}\n"
+        elif role == "user":
+            yield False, waiting + text
+            waiting = ""
+        else:
+            yield True, text
+    if waiting:
+        yield False, waiting
 
 
 class ByteVocabulary:
@@ -64,3 +86,13 @@ class ByteTokenizer(ByteVocabulary):
     def encode(self, text: str, *, special: bool = False) -> list[int]:
         ids = [self._FIRST_BYTE + byte for byte in check_text(text).encode()]
         return [self.bos_id, *ids, self.eos_id] if special else ids
+
+    def encode_raw(self, text: str) -> list[int]:
+        return [self.bos_id, *self.encode(text)]
+
+    def encode_chat(
+        self, messages: Sequence[Mapping[str, Any]], *, tools: Sequence[Any] | None = None
+    ) -> list[int]:
+        """BOS, and then each turn with EOS after it."""
+        turns = ([*self.encode(text), self.eos_id] for _, text in plain_turns(messages, tools))
+        return [self.bos_id, *(index for turn in turns for index in turn)]

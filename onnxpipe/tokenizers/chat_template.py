@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
@@ -47,6 +47,10 @@ def _compile(source: str) -> jinja2.Template:
         ) from error
 
 
+class _Trusted(str):
+    """Text of ours with control tokens in it."""
+
+
 class ChatTemplate:
     """A template, and the spellings of the control tokens that only it may write."""
 
@@ -60,6 +64,13 @@ class ChatTemplate:
         self._longest = max(map(len, controls), default=0)
         self._start = re.compile(f"(?={spellings})")
         self._guard = f"@{secrets.token_hex(8)}@"
+
+    def uses(self, variable: str) -> bool:
+        return bool(re.search(rf"\b{variable}\b", self._source))
+
+    def with_controls(self, parts: Sequence[str]) -> str:
+        """A message's content, of plain text at the even places and control tokens at the odd."""
+        return _Trusted("".join(p if at % 2 else self._guarded(p) for at, p in enumerate(parts)))
 
     def render(self, **variables: Any) -> list[str]:
         """Plain text at the even places, and the template's control tokens at the odd ones."""
@@ -79,7 +90,7 @@ class ChatTemplate:
             return {self._guarded(key): self._guarded(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._guarded(item) for item in value]
-        if not isinstance(value, str):
+        if not isinstance(value, str) or isinstance(value, _Trusted):
             return value
         trimmed = check_text(value).rstrip()
         tail = range(max(0, len(trimmed) - self._longest), len(trimmed))

@@ -3,17 +3,17 @@
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from onnxpipe.errors import InputError, first_line
 from onnxpipe.formats.files import malformed, read_json, write_atomically
 from onnxpipe.formats.text import lines_of, read_text
-from onnxpipe.tokenizers.byte import ByteVocabulary
+from onnxpipe.tokenizers.byte import ByteVocabulary, plain_turns
 from onnxpipe.tokenizers.common import FilePath, Layouts, check_text, locate
 
-_TYPE = "hybrid-char-byte-fallback"
+FILE_TYPE = "hybrid-char-byte-fallback"
 _SPECIALS = ("PAD", "BOS", "USER", "ASSIST", "EOS")
 _CONTROLS_TO_SPACE = {code: " " for code in range(0x20) if chr(code) not in "\t\n"}
 
@@ -67,8 +67,8 @@ class HybridTokenizer(ByteVocabulary):
         """Reads a file that `save` or another program wrote. In a folder, `tokenizer.json`."""
         (path,) = locate(file_or_folder, cls.LAYOUTS)
         saved = read_json(path)
-        if saved.get("type") != _TYPE or not isinstance(saved.get("chars"), list):
-            raise malformed(path, f"it should have the type '{_TYPE}' and a list of 'chars'")
+        if saved.get("type") != FILE_TYPE or not isinstance(saved.get("chars"), list):
+            raise malformed(path, f"it should have the type '{FILE_TYPE}' and a list of 'chars'")
         if saved.get("normalization", "NFC") != "NFC":
             raise malformed(path, "its 'normalization' should be 'NFC'")
         try:
@@ -81,7 +81,7 @@ class HybridTokenizer(ByteVocabulary):
 
     def save(self, file_or_folder: FilePath) -> None:
         path = Path(file_or_folder)
-        saved = {"type": _TYPE, "chars": self.chars, "normalization": "NFC"}
+        saved = {"type": FILE_TYPE, "chars": self.chars, "normalization": "NFC"}
         content = json.dumps(saved | {"special": self._special}, ensure_ascii=False) + "\n"
         write_atomically(path / self.LAYOUTS[0][0] if path.is_dir() else path, content.encode())
 
@@ -94,6 +94,19 @@ class HybridTokenizer(ByteVocabulary):
         """`special` frames the text as a prompt: BOS, USER, text, ASSIST."""
         ids = [index for char in self._by_character(text) for index in char]
         return [self.bos_id, self.user_id, *ids, self.assist_id] if special else ids
+
+    def encode_raw(self, text: str) -> list[int]:
+        return [self.bos_id, *self.encode(text)]
+
+    def encode_chat(
+        self, messages: Sequence[Mapping[str, Any]], *, tools: Sequence[Any] | None = None
+    ) -> list[int]:
+        """BOS, and then USER, text, ASSIST for each question, and text, EOS for each answer."""
+        ids = [self.bos_id]
+        for answers, text in plain_turns(messages, tools):
+            own = self.encode(text)
+            ids += [*own, self.eos_id] if answers else [self.user_id, *own, self.assist_id]
+        return ids
 
     def encode_example(self, prompt: str, answer: str, max_length: int = 128) -> list[int]:
         """A framed prompt, its answer and EOS, in at most `max_length` ids.

@@ -10,8 +10,9 @@ from typing import Any, Self
 from onnxpipe.errors import InputError, ModelError
 from onnxpipe.formats.files import read_json, read_model_text
 from onnxpipe.tokenizers.chat_template import ChatTemplate
-from onnxpipe.tokenizers.common import FilePath, Layouts, locate
+from onnxpipe.tokenizers.common import FilePath, Layouts, check_text, locate
 from onnxpipe.tokenizers.subword import Spec, SubwordTokenizer, bpe_spec
+from onnxpipe.tokenizers.tool_calls import CALL_MARKERS, ToolCall, write_calls
 
 _WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -59,7 +60,10 @@ class Lfm2Tokenizer:
             for key, token in named.items()
             if token
         }
-        self._subwords = subwords = SubwordTokenizer(spec, origin, tokens.values())
+        added = {token.get("content") for token in spec.get("added_tokens", [])}
+        markers = CALL_MARKERS if added.issuperset(CALL_MARKERS) else ()
+        self._subwords = subwords = SubwordTokenizer(spec, origin, [*tokens.values(), *markers])
+        self.call_ids = tuple(map(subwords.id_of, markers))
         if not settings:  # A lone tokenizer.json doesn't say which token is which.
             tokens = {
                 key: token for key, token in _USUAL_TOKENS.items() if token in subwords.hidden
@@ -141,11 +145,32 @@ class Lfm2Tokenizer:
             raise ModelError("This model has no chat template. Use an instruction-tuned model.")
         if not messages or not all(isinstance(m, Mapping) and "role" in m for m in messages):
             raise InputError("Messages must be a list of dicts with a 'role' and a 'content'.")
+        if tools and not self._template.uses("tools"):
+            raise InputError(
+                "This model's chat template takes no tools. Use another, such as LFM2."
+            )
         parts = self._template.render(
-            messages=messages, tools=tools, add_generation_prompt=add_generation_prompt
+            messages=[self._with_calls(message, self._template) for message in messages],
+            tools=tools,
+            add_generation_prompt=add_generation_prompt,
         )
         parts[1::2] = [self._subwords.hidden[control] for control in parts[1::2]]
         return self._subwords.encode("".join(parts))
+
+    def _with_calls(self, message: Mapping[str, Any], template: ChatTemplate) -> Mapping[str, Any]:
+        """LFM2's templates pass over past calls, so those are written as the model wrote them."""
+        if not message.get("tool_calls"):
+            return message
+        calls, content = ToolCall.all_of(message["tool_calls"]), message.get("content") or ""
+        if template.uses("tool_calls"):
+            return {**message, "content": content, "tool_calls": [call.as_dict() for call in calls]}
+        opening, closing = CALL_MARKERS if self.call_ids else ("", "")
+        parts = ["", opening, write_calls(calls), closing, check_text(content)]
+        return {"role": message["role"], "content": template.with_controls(parts)}
+
+    def encode_raw(self, text: str) -> list[int]:
+        """A text to go on from, after any token that the tokenizer opens every text with."""
+        return [*self._subwords.opening, *self._subwords.encode(text)]
 
     def token_bytes(self, index: int) -> bytes:
         """What an id adds to the text: nothing if it is special or has no token."""

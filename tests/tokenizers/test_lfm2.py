@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 import tokenizers
@@ -9,6 +8,7 @@ from hypothesis import strategies as st
 from onnxpipe.errors import InputError, ModelError
 from onnxpipe.tokenizers import Lfm2Tokenizer
 from tests.conftest import vocabulary
+from tests.stand_ins import copy_chat_tokenizer
 
 PROBE = {"role": "user", "content": "Template probe user message."}
 PROBE_IDS = [1, 6, 6423, 708, 23609, 22856, 5196, 6282, 523, 7, 708, 6, 64015, 708]
@@ -21,11 +21,7 @@ def tokenizer():
 
 @pytest.fixture(scope="module", params=["lfm2-350m", "lfm2.5-350m-onnx"])
 def chat(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("chat")
-    shutil.copyfile(vocabulary("lfm2-350m") / "tokenizer.json", folder / "tokenizer.json")
-    for name in Lfm2Tokenizer.EXTRAS:
-        shutil.copyfile(vocabulary(request.param) / name, folder / name)
-    return Lfm2Tokenizer.load(folder)
+    return Lfm2Tokenizer.load(copy_chat_tokenizer(request.param, tmp_path_factory.mktemp("chat")))
 
 
 def test_ntrex_agrees_with_the_reference(tokenizer, ntrex_lines):

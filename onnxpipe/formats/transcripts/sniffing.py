@@ -11,6 +11,7 @@ EXTENSIONS = {f".{name}": name for name in FORMATS} | {".ssa": "ass", ".jsonl": 
 _HEAD = 4096
 _JSON = re.compile(r'(?:\[\s*)?\{\s*(?:["}]|\Z)')
 _DAMAGED_JSON = re.compile(r'\{\s*"|\A(?:\{|\[\s*(?:[\]\[\d"]|\Z))')
+_TIMED_JSON = re.compile(r'"(?:start|timestamp|offsets)"\s*:\s*(?:[\[{]\s*(?:"from"\s*:\s*)?)?\d')
 _ASS = re.compile(r"(?i)\s*\[(?:script info|events|v4\+? styles)\]\s*")
 _SRT_ONLY = re.compile(r"\d,\d+\s*-+>|\d X1:")
 _CTM_END = re.compile(r"(?:\s+\S+){0,3}\s*")
@@ -45,6 +46,12 @@ def sniff(text: str, hint: str | None = None) -> str:
     if lines and _is_ctm(lines, hint == "ctm"):
         return "ctm"
     return hint if hint and not lines else "txt"
+
+
+def holds_times(text: str, path: Path | None) -> bool:
+    """Whether this is subtitles or a timed transcript, and not prose or some other JSON."""
+    kind = sniff(text, format_of_name(path) if path else None)
+    return bool(_TIMED_JSON.search(text)) if kind == "json" else kind != "txt"
 
 
 def is_surely_prose(head: str) -> bool:

@@ -1,0 +1,1 @@
+"""What `Generator` does around its decoder."""

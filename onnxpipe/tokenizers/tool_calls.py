@@ -1,0 +1,123 @@
+"""Tool calls as LFM2 writes them: a Python list of calls. They are parsed, and never run."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from onnxpipe.errors import InputError
+
+CALL_MARKERS = ("<|tool_call_start|>", "<|tool_call_end|>")
+# A tool or an argument may have a name that Python's grammar has no place for, such as `from`.
+_NAME = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<![\w.-])\w[\w.-]*(?=\s*[(=])""")
+_JSON_WORDS = {"true": True, "false": False, "null": None}
+_LONGEST = 100_000
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A tool's name, and arguments that JSON could hold. They aren't checked against its schema."""
+
+    name: str
+    arguments: dict[str, Any]
+
+    @classmethod
+    def all_of(cls, given: Any) -> list["ToolCall"]:
+        """From a list of calls, or of dicts as `transformers` or OpenAI's API has them."""
+        try:
+            return [each if isinstance(each, cls) else cls._of(each) for each in given]
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                "'tool_calls' must be a list of dicts with a 'name' and 'arguments'."
+            ) from error
+
+    @classmethod
+    def _of(cls, entry: Mapping[str, Any]) -> "ToolCall":
+        function = entry.get("function", entry)
+        given = function.get("arguments") or {}
+        arguments = json.loads(given if isinstance(given, str) else json.dumps(given))
+        return cls("" + function["name"], {**arguments})
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"type": "function", "function": {"name": self.name, "arguments": self.arguments}}
+
+
+def tool_names(tools: Any) -> list[str]:
+    """Of a list of JSON descriptions, bare or under `function`."""
+    try:
+        described = (json.loads(t if isinstance(t, str) else json.dumps(t)) for t in tools)
+        return ["" + tool.get("function", tool)["name"] for tool in described]
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            "tools must be a list of JSON descriptions, each with a 'name'."
+        ) from error
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+
+
+def write_calls(calls: Sequence[ToolCall]) -> str:
+    def written(call: ToolCall) -> str:
+        arguments = ", ".join(f"{key}={_literal(value)}" for key, value in call.arguments.items())
+        return f"{call.name}({arguments})"
+
+    return f"[{', '.join(map(written, calls))}]"
+
+
+def _value(node: ast.expr | None) -> Any:
+    match node:
+        case ast.Constant(value=str() | int() | float() | None as value):
+            return value
+        case ast.Name(id=word) if word in _JSON_WORDS:
+            return _JSON_WORDS[word]
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            return -number
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return list(map(_value, items))
+        case ast.Dict(keys=keys, values=values):
+            return {str(_value(k)): _value(v) for k, v in zip(keys, values, strict=True)}
+    raise ValueError
+
+
+def _python_calls(text: str) -> list[ToolCall]:
+    names: dict[str, str] = {}
+
+    def plain(found: re.Match[str]) -> str:
+        if not found[1]:
+            names[f"_{len(names)}"] = found[0]
+        return found[1].replace("\n", "\\n") if found[1] else f"_{len(names) - 1}"
+
+    with warnings.catch_warnings(action="ignore"):  # Of escapes that Python doesn't know.
+        body = ast.parse(_NAME.sub(plain, text), mode="eval").body
+    calls = []
+    for node in body.elts if isinstance(body, ast.List) else [body]:
+        match node:
+            case ast.Call(func=ast.Name(id=name), args=[], keywords=keywords):
+                arguments = {names[each.arg or ""]: _value(each.value) for each in keywords}
+                calls.append(ToolCall(names[name], arguments))
+            case _:
+                raise ValueError
+    return calls
+
+
+def parse_calls(text: str, known: Collection[str]) -> list[ToolCall]:
+    """None at all, unless each is of a `known` tool, with only literals as keyword arguments."""
+    try:
+        if len(text := text.strip()) > _LONGEST:
+            return []
+        if text.lstrip("[ \n").startswith("{"):  # The model writes JSON if it is asked to.
+            value = json.loads(text)
+            calls = ToolCall.all_of(value if isinstance(value, list) else [value])
+        else:
+            calls = _python_calls(text)
+    except (KeyError, MemoryError, RecursionError, SyntaxError, ValueError):
+        return []
+    return calls if all(call.name in known for call in calls) else []

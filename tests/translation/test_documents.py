@@ -125,6 +125,11 @@ def test_text_stays_text(scripted, kind, text, wanted):
     assert translator(text, "de", format=kind) == wanted
 
 
+def test_new_text_cannot_change_a_links_target(scripted):
+    result = scripted(lambda _: "hier](evil) da")("[here](a.md)", "de", format="markdown")
+    assert result == "[hier\\](evil) da](a.md)"
+
+
 def test_a_glossarys_terms_are_escaped_too(shouter):
     assert shouter("<p>labs</p>", "de", format="html", glossary={"labs": "R&D"}) == "<p>R&amp;D</p>"
 

@@ -154,9 +154,12 @@ class Inline:
         prose += self._words(cursor, len(self._content))
         return Passage(self._source(0, len(self._content)), pages.parted_links(prose), self._write)
 
-    def _shape(self, content: str) -> Counter[str]:
-        kinds = Counter(token.type for token in self._tokens(_STANDARD, content))
-        return Counter({k: n for k, n in kinds.items() if k not in ("text", "softbreak")})
+    def _shape(self, content: str) -> Counter[tuple[str, str]]:
+        """Each kind of markup with its target, so that new text can't stand in for a link."""
+        tokens = self._tokens(_STANDARD, content)
+        return Counter(
+            (t.type, str(t.attrs)) for t in tokens if t.type not in ("text", "softbreak")
+        )
 
     @cached_property
     def _entities(self) -> dict[int, str]:

@@ -144,7 +144,7 @@ class Index:
             update = Update(store, self._spaces, sum(size for _, size in stamps.values()), progress)
             update.drop(scanning.deleted(roots, update.known, self._file))
             for path, (stamp, size) in stamps.items():
-                if error := self._offer(update, path, stamp, size, encoding):
+                if error := self._offer(update, path, stamp, size, encoding, named=files[path]):
                     update.changes.skipped.append(str(path))
                     update.advance(size)
                     if files[path] and not errors:
@@ -157,7 +157,14 @@ class Index:
         return changes
 
     def _offer(
-        self, update: Update, path: Path, stamp: str, size: int, encoding: str | None
+        self,
+        update: Update,
+        path: Path,
+        stamp: str,
+        size: int,
+        encoding: str | None,
+        *,
+        named: bool,
     ) -> OnnxpipeError | None:
         name = scanning.name_of(path, self._file)
         if stamp and not encoding and name in update.known and update.known[name].stamp == stamp:
@@ -169,6 +176,9 @@ class Index:
             source = Source(name, path, read_bytes(path), stamp, encoding)
         except (MissingFileError, StorageError) as error:
             return error
+        if not named and name not in update.known and source.is_other_json:
+            update.advance(size)
+            return None
         if source.kind == "text":
             return update.offer(source, size)
         try:

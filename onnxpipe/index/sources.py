@@ -79,6 +79,14 @@ class Source:
             return digest_of(ascii(self.content.segments))
         return digest_of(digest_of(self.content) + (self.encoding or "").encode())
 
+    @property
+    def is_other_json(self) -> bool:
+        """Settings, data or an export of vectors, which a folder of notes often has too."""
+        if not isinstance(self.content, bytes) or sniffing.format_of_name(self.path) != "json":
+            return False
+        text = self.content.decode("ascii", "ignore").replace("\0", "")
+        return '"embedding": [' in text or not sniffing.holds_times(text, self.path)
+
     def passages(self, longest: int) -> list[Passage]:
         """A picture is one passage, with the words of its file's name. It is checked here."""
         content, name = self.content, str(self.path)

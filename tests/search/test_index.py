@@ -185,12 +185,21 @@ def test_removing_and_moving(bert, tmp_path):
 
 def test_a_bad_file_stops_no_other(bert, tmp_path):
     index, docs = Index(tmp_path / "a.db", bert), fill(tmp_path / "docs", 1)
-    (bad := docs / "0-package.json").write_text('{"name": "x"}')
+    (bad := docs / "0-package.json").write_text('{"segments": [{"start": 1, "text": ')
     with pytest.raises(InputError, match="0-package"):
         index.add([bad, docs])
     assert len(index) == 3
     with pytest.warns(Notice, match="Skipped: .*0-package"):
         assert index.add(docs).skipped == [str(bad)]
+
+
+def test_json_in_a_folder_is_taken_only_if_it_is_a_transcript(bert, tmp_path):
+    (tmp_path / "talk.json").write_text('[{"start": 1, "end": 2, "text": "w5"}]', "utf-16")
+    (tmp_path / "package.json").write_text('{"name": "x"}')
+    (index := Index(tmp_path / "a.db", bert)).add(tmp_path)
+    assert index.export(tmp_path / "all.jsonl") == 1
+    changes = index.add(tmp_path)
+    assert (changes.added, changes.skipped, len(index)) == (0, [], 1)
 
 
 def test_another_models_vectors_are_refused(bert, tmp_path):

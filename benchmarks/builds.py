@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from onnxpipe.graphs import build_graphs
-from onnxpipe.runtime.graph_cache import BUILT_PRECISIONS, Target
+from onnxpipe.runtime.targets import BUILT_PRECISIONS, Target
 
 
 def build_once(checkpoint: Path, precision: str) -> None:

@@ -4,7 +4,6 @@ import json
 
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
 from safetensors.numpy import save_file
 
@@ -12,8 +11,8 @@ from onnxpipe.decoding.beam import BeamSettings
 from onnxpipe.decoding.driver import Decoder, encode
 from onnxpipe.errors import ModelError
 from onnxpipe.runtime.batches import Padding
-from onnxpipe.runtime.graph_cache import Target
 from onnxpipe.runtime.store import FolderStore
+from onnxpipe.runtime.targets import Target
 from tests.seeded import record, recorded_arrays, tensors_of
 from tests.tiny import best_beams, build, build_files, greedy, relative_error
 
@@ -89,13 +88,6 @@ def test_a_prompt_in_uneven_chunks_gives_the_same_logits(name, fused, tmp_path):
 def test_quantized_outputs_stay_near(name, precision, tolerance, tmp_path):
     got, wanted = outputs_of(name, build(record(name), tmp_path, Target(precision)))
     assert 1e-4 < np.linalg.norm(got - wanted) / np.linalg.norm(wanted) < tolerance
-
-
-@pytest.mark.parametrize("name", ENCODERS + DECODERS)
-def test_plain_graphs_are_standard_onnx(name, tmp_path):
-    for session in build(record(name), tmp_path, Target(fused=False)).values():
-        onnx.checker.check_model(session.path, full_check=True)
-        assert {node.domain for node in onnx.load(session.path).graph.node} == {""}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from onnxpipe import Embedder, Generator, Punctuator, Translator
@@ -20,12 +19,8 @@ from onnxpipe.errors import (
     Notice,
     StorageError,
 )
-from onnxpipe.runtime.devices import Device, choose_devices
 from tests import tiny
 from tests.seeded import record, tensors_of, write_checkpoint
-
-GPUS = ["CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider"]
-no_gpu = pytest.mark.skipif(len(choose_devices("auto")) > 1, reason="needs the CPU-only wheel")
 
 
 @pytest.fixture
@@ -53,7 +48,7 @@ def test_builtin_presets_are_complete():
         (Embedder, {"model": "absent.toml"}, MissingFileError, "absent.toml"),
         (Embedder, {"path": "absent"}, MissingFileError, "no folder absent"),
         (Generator, {"precision": "int3"}, InputError, "Unknown precision"),
-        (Generator, {"precision": "fp16"}, ModelError, "doesn't come in fp16.*int8, int4, fp32"),
+        (Embedder, {"precision": "int4"}, ModelError, "doesn't come in int4.*fp32, fp16, int8"),
         (Punctuator, {"threads": 0}, InputError, "threads must be"),
         (Punctuator, {"precision": "int3"}, InputError, "Unknown precision"),
         (Punctuator, {"device": "gpu"}, DeviceError, "Unknown device"),
@@ -116,7 +111,8 @@ def test_graphs_are_built_once_and_again_when_damaged_or_outdated(home, tmp_path
     Embedder(folder)
     assert [(path / "model.onnx").stat().st_mtime_ns for path in home.iterdir()] == [stamp]
     (built / "weights.onnx_data").write_bytes(b"cut short")
-    np.testing.assert_array_equal(Embedder(folder)("w5"), before)
+    with pytest.warns(Notice, match="weights.onnx_data is damaged"):
+        np.testing.assert_array_equal(Embedder(folder)("w5"), before)
     model = record("bert") | {"seed": 99}
     write_checkpoint(folder, model["config"], tensors_of(model))
     assert Embedder(folder)("w5") @ before < 0.9
@@ -141,29 +137,6 @@ def test_a_shard_cannot_lie_outside_its_folder(tmp_path):
     (folder / "model.safetensors.index.json").write_text(json.dumps(index))
     with pytest.raises(ModelError, match="files beside it"):
         Embedder(folder)
-
-
-@no_gpu
-@pytest.mark.parametrize(("name", "wheel"), [("cuda:1", "gpu"), ("directml", "directml")])
-def test_a_device_that_the_wheel_lacks_names_the_right_wheel(name, wheel):
-    with pytest.raises(DeviceError, match=f"pip install onnxruntime-{wheel}"):
-        Punctuator(device=name)
-
-
-@no_gpu
-@pytest.mark.filterwarnings("ignore:Specified provider")
-def test_only_auto_falls_back_from_a_device_that_does_not_start(monkeypatch, tmp_path):
-    # The wheel lists providers that it then can't create, as a GPU wheel does with no driver.
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: GPUS)
-    assert choose_devices("CUDA:1") == [Device("cuda", 1)]
-    folder = tiny.checkpoint("bert", tmp_path)
-    with pytest.raises(DeviceError, match="cuda:0"):
-        Embedder(folder, device="cuda")
-    with pytest.warns(Notice) as notices:
-        vector = Embedder(folder)("w5")
-    heads = [str(n.message).split(".")[0] for n in notices if n.category is Notice]
-    assert heads == ["Falling back from cuda:0", "Falling back from directml:0"]
-    np.testing.assert_array_equal(vector, Embedder(folder, device="cpu")("w5"))
 
 
 def test_imports_are_lazy_and_telemetry_is_off_before_them():

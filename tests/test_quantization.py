@@ -8,8 +8,8 @@ from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.graph import Build, Graph
 from onnxpipe.graphs.layers import linear
 from onnxpipe.runtime.devices import Device
-from onnxpipe.runtime.graph_cache import Target
 from onnxpipe.runtime.sessions import Session
+from onnxpipe.runtime.targets import Target
 from tests.seeded import write_checkpoint
 
 KERNELS = pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import numpy as np
 from onnxpipe.decoding.beam import beam_search
 from onnxpipe.decoding.loop import steps
 from onnxpipe.graphs import build_graphs
-from onnxpipe.runtime.devices import Device
-from onnxpipe.runtime.graph_cache import Target
+from onnxpipe.runtime.devices import CPU
 from onnxpipe.runtime.sessions import Session
+from onnxpipe.runtime.targets import Target
 from tests import toy_tokenizers
 from tests.seeded import FIXTURES, record, tensors_of, write_checkpoint
 
@@ -45,15 +45,15 @@ def export(name, folder):
     return _TOKENIZERS[model](folder)
 
 
-def build(model, folder, target=None, tensors=None):
+def build(model, folder, target=None, tensors=None, device=CPU):
     """Sessions by role, for a recorded model or for other `tensors` under its config."""
     write_checkpoint(folder, model["config"], tensors or tensors_of(model))
-    return build_files(model["config"], [folder / "model.safetensors"], folder, target)
+    return build_files(model["config"], [folder / "model.safetensors"], folder, target, device)
 
 
-def build_files(config, weights, folder, target=None):
+def build_files(config, weights, folder, target=None, device=CPU):
     build_graphs(config, weights, target or Target(), folder)
-    return {path.stem: Session(path, Device("cpu"), 1) for path in folder.glob("*.onnx")}
+    return {path.stem: Session(path, device, 1) for path in folder.glob("*.onnx")}
 
 
 def greedy(decoder, prompts, limits, ends):

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import onnxpipe
-from onnxpipe.cli import generating, searching, streams
+from onnxpipe.cli import doctor, generating, searching, storing, streams
 from onnxpipe.cli.options import (
     DeviceName,
     Documents,
@@ -22,7 +22,6 @@ from onnxpipe.cli.options import (
     Threads,
     Transcripts,
 )
-from onnxpipe.configs.presets import DEFAULT_PRESETS, builtin_presets, presets_for
 
 if TYPE_CHECKING:
     from onnxpipe.pipelines.translator import TranslationOptions
@@ -235,19 +234,7 @@ app.command()(searching.search)
 app.command()(generating.generate)
 app.command()(generating.chat)
 app.command()(generating.vocabulary)
-
-
-@app.command()
-def models() -> None:
-    """List the presets. A star marks each task's default."""
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table("preset", "task", "download", "licence", "what it is", box=None, pad_edge=False)
-    table.columns[0].overflow = "fold"
-    for task, default in DEFAULT_PRESETS.items():
-        for preset in (builtin_presets()[name] for name in presets_for(task)):
-            size = f"{preset.download_mb} MB" if preset.download_mb else "none"
-            star = " *" if preset.name == default else ""
-            table.add_row(preset.name + star, task, size, preset.licence, preset.description)
-    Console().print(table)
+app.command()(storing.models)
+app.command()(storing.pull)
+app.command()(storing.verify)
+app.command()(doctor.doctor)

@@ -52,7 +52,12 @@ ModelPath = Annotated[
     Option("--path", help="Read the preset's files from this folder.", rich_help_panel=_MODEL),
 ]
 DeviceName = Annotated[
-    str, Option("--device", help="auto, cpu, cuda[:N] or directml[:N].", rich_help_panel=_MODEL)
+    str,
+    Option(
+        "--device",
+        help="auto, cpu, cuda[:N], directml[:N], or another provider.",
+        rich_help_panel=_MODEL,
+    ),
 ]
 PrecisionName = Annotated[
     str, Option("--precision", help="auto, fp32, fp16, int8 or int4.", rich_help_panel=_MODEL)

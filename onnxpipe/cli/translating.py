@@ -18,7 +18,8 @@ from onnxpipe.formats.transcripts import sniffing
 from onnxpipe.formats.transcripts.layout import LINE_LENGTH
 from onnxpipe.formats.transcripts.passages import is_punctuated
 from onnxpipe.formats.transcripts.transcript import SUBTITLES, Transcript
-from onnxpipe.pipelines.loading import Model, Request
+from onnxpipe.pipelines.loading import Request
+from onnxpipe.pipelines.naming import resolve
 from onnxpipe.pipelines.translation.prompts import prompts_for
 from onnxpipe.pipelines.translation.terms import Terms
 
@@ -46,8 +47,7 @@ def _format_of(path: Path | None) -> str | None:
 
 def check_early(request: Request, targets: Sequence[str], options: "TranslationOptions") -> None:
     """A mistyped language or a broken glossary shouldn't have to wait for the weights."""
-    model = Model(request, "translate")
-    languages = prompts_for(model.preset, model.store).languages
+    languages = prompts_for(*resolve(request.model, request.path, "translate")).languages
     languages.source(options.get("source"))
     for name in targets:
         Terms(options.get("glossary"), languages.targets.language(languages.targets.find(name)))

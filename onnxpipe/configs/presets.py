@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin
 
 from onnxpipe.errors import ModelError, suggestion
 from onnxpipe.formats.files import read_model_text
@@ -48,6 +48,7 @@ DEFAULT_PRESETS: dict[Task, str] = {
     "embed": "clip",
     "generate": "lfm2-350m",
 }
+FOLDER_PRESET = "onnxpipe.toml"  # A folder with this file is the model that it describes.
 # The keys whose values are relative to the preset's file.
 _PATHS = (("source", "folder"), ("source", "adapter"), ("punctuate", "lexicon"))
 
@@ -57,6 +58,7 @@ class Source:
     """A hub repo, or a folder relative to the preset's file. `files` spares asking the hub.
 
     `adapter` is a folder with a LoRA adapter in PEFT's format, to merge into the checkpoint.
+    `sha256` has the hashes that are known, by file.
     """
 
     repo: str | None = None
@@ -64,6 +66,7 @@ class Source:
     folder: str | None = None
     files: tuple[str, ...] = ()
     adapter: str | None = None
+    sha256: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -127,8 +130,36 @@ class Generation:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """An input, and what the model is known to give for it at `precision`.
+
+    At another precision a near result will do. A `soft` probe's may be anything.
+    """
+
+    text: str = ""
+    origin: str = ""
+    precision: Precision = "fp32"
+    soft: bool = False
+    to: str | None = None
+    source: str | None = None
+    beams: int | None = None
+    system: str | None = None
+    file: str | None = None
+    labels: tuple[str, ...] = ()
+    ids: tuple[int, ...] = ()
+    output: str | None = None
+    output_ids: tuple[int, ...] = ()
+    vector: tuple[float, ...] = ()
+    logits: tuple[float, ...] = ()
+    probabilities: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class Preset:
-    """A model as data. `graphs` lists a published export's files; without it, we build our own."""
+    """A model as data. `graphs` lists a published export's files; without it, we build our own.
+
+    `gpu_graphs` take their place on CUDA and DirectML.
+    """
 
     name: str
     family: Family
@@ -137,13 +168,15 @@ class Preset:
     notice: str = ""
     download_mb: int = 0
     precision: Precision | None = None
-    source: Source = Source()
+    source: Source = field(default_factory=Source)
     graphs: dict[Precision, dict[Role, str]] = field(default_factory=dict)
+    gpu_graphs: dict[Precision, dict[Role, str]] = field(default_factory=dict)
     punctuate: Punctuation = Punctuation()
     translate: Translation = field(default_factory=Translation)
     embed: Embedding = field(default_factory=Embedding)
     images: Images = field(default_factory=Images)
     generate: Generation = Generation()
+    probes: tuple[Probe, ...] = ()
 
     @property
     def task(self) -> Task:
@@ -151,7 +184,7 @@ class Preset:
 
 
 def _table(kind: Any, table: dict[str, Any], prefix: str) -> Any:
-    hints = get_type_hints(kind)
+    hints = {entry.name: entry.type for entry in fields(kind)}
     for key in table.keys() - hints.keys():
         raise ValueError(f"'{prefix}{key}' isn't a key of a preset.{suggestion(key, hints)}")
     for entry in fields(kind):
@@ -182,6 +215,23 @@ def _typed(kind: Any, value: Any, key: str) -> Any:
     return _table(kind, value, f"{key}.") if is_dataclass(kind) else value
 
 
+def _plain(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        blank = {
+            f.name: f.default_factory() if callable(f.default_factory) else f.default
+            for f in fields(value)
+        }
+        return {key: _plain(own) for key in blank if (own := getattr(value, key)) != blank[key]}
+    return list(map(_plain, value)) if isinstance(value, tuple) else value
+
+
+def preset_text(preset: Preset) -> str:
+    """What `load_preset` reads as this preset."""
+    import tomli_w
+
+    return tomli_w.dumps(_plain(preset))
+
+
 def load_preset(path: Path) -> Preset:
     """Reads a preset's file. Its name is the file's, unless it gives another."""
     text = read_model_text(path)
@@ -196,6 +246,12 @@ def load_preset(path: Path) -> Preset:
     except ValueError as error:
         raise ModelError(f"In the preset {path}, {error}") from error
     return preset
+
+
+def local_paths(preset: Preset) -> list[Path]:
+    sources = [preset.source, *filter(None, [preset.images.source])]
+    given = [*(s.folder for s in sources), *(s.adapter for s in sources), preset.punctuate.lexicon]
+    return [Path(path) for path in given if path]
 
 
 @cache

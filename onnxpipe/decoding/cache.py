@@ -1,11 +1,13 @@
-"""The tensors that a decoder carries from step to step, in three kinds."""
+"""The tensors that a decoder carries from step to step, in four kinds."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from onnxpipe.arrays import Array, Ints
-from onnxpipe.runtime.sessions import Binding, Session
+from onnxpipe.runtime.batches import bucket
+from onnxpipe.runtime.gathers import take
+from onnxpipe.runtime.sessions import Binding, Session, Tensor
 
 _FIRST_CAPACITY = 32
 
@@ -18,16 +20,32 @@ def present_name(past: str) -> str:
 class CopiedCache:
     """Tensors that the graph returns anew at each step."""
 
-    def __init__(self, tensors: dict[str, Array]) -> None:
-        self.tensors = tensors
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        self.tensors = dict(tensors)
         self._pasts = {present_name(name): name for name in tensors}
         self.outputs = list(self._pasts)
 
-    def update(self, results: Mapping[str, Array]) -> None:
+    def update(self, results: Mapping[str, Tensor]) -> None:
         self.tensors = {past: results[present] for present, past in self._pasts.items()}
 
     def select(self, rows: Ints) -> None:
-        self.tensors = {name: tensor[rows] for name, tensor in self.tensors.items()}
+        self.tensors = take(self.tensors, rows)
+
+
+class SlottedCache(CopiedCache):
+    """Its keys and values have spare slots, and so are never empty and seldom change shape."""
+
+    def reserve(self, needed: int) -> int:
+        """Makes room for `needed` positions, and returns how many there are."""
+        keys = {name: tensor for name, tensor in self.tensors.items() if "key_values" in name}
+        held, wanted = next(iter(keys.values())).shape[2], bucket(needed)
+        if not held:
+            for name, empty in keys.items():
+                rows, heads, _, size = empty.shape
+                self.tensors[name] = np.zeros((rows, heads, wanted, size), empty.dtype)
+        elif held != wanted:  # A spare slot may hold any finite number.
+            self.tensors |= take(keys, np.minimum(np.arange(wanted), held - 1), axis=2)
+        return wanted
 
 
 class InPlaceCache:
@@ -74,7 +92,7 @@ class SourceCache:
     With `shared`, the graph takes one row for each source, however many beams that has.
     """
 
-    def __init__(self, tensors: dict[str, Array], rows: int, *, shared: bool) -> None:
+    def __init__(self, tensors: dict[str, Tensor], rows: int, *, shared: bool) -> None:
         self.tensors, self._shared = tensors, shared
         self._source_of_row = self._held = np.arange(rows)
 
@@ -83,6 +101,5 @@ class SourceCache:
         self._source_of_row = self._source_of_row[rows]
         wanted = np.unique(self._source_of_row) if self._shared else self._source_of_row
         if not np.array_equal(wanted, self._held):
-            places = np.searchsorted(self._held, wanted)
-            self.tensors = {name: tensor[places] for name, tensor in self.tensors.items()}
+            self.tensors = take(self.tensors, np.searchsorted(self._held, wanted))
             self._held = wanted

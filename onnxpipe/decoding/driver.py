@@ -6,17 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from onnxpipe.arrays import Array, Floats, Ints
-from onnxpipe.decoding.cache import CopiedCache, InPlaceCache, SourceCache, present_name
+from onnxpipe.decoding.cache import (
+    CopiedCache,
+    InPlaceCache,
+    SlottedCache,
+    SourceCache,
+    present_name,
+)
 from onnxpipe.errors import ModelError
 from onnxpipe.runtime.batches import Batch
-from onnxpipe.runtime.graph_cache import (
+from onnxpipe.runtime.sessions import Session, Tensor
+from onnxpipe.runtime.targets import (
     BANNED_LOGIT,
     FEATURES_KEY,
     IN_PLACE_CACHE,
     SHARED_ENCODER_ROWS,
-    UNEVEN_ROWS,
+    SLOTTED_CACHE,
 )
-from onnxpipe.runtime.sessions import Session
 
 # A long prompt goes in by chunks, which bounds the attention scores and logits held at once.
 # Far into a long one, the chunks shrink to keep to so many scores for each head.
@@ -35,8 +41,16 @@ def chunk_end(start: int) -> int:
     return start + max(_LEAST_CHUNK, min(PROMPT_CHUNK, _MOST_SCORES // (start + 1)))
 
 
+def _features(session: Session) -> set[str]:
+    return set(session.metadata.get(FEATURES_KEY, "").split())
+
+
 def takes_uneven_rows(session: Session) -> bool:
-    return UNEVEN_ROWS in session.metadata.get(FEATURES_KEY, "").split()
+    return bool(_features(session) & {IN_PLACE_CACHE, SLOTTED_CACHE})
+
+
+def on_host(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
+    return {name: np.asarray(tensor) for name, tensor in tensors.items()}
 
 
 def _empty_caches(session: Session, rows: int, head_size: int | None) -> dict[str, Array]:
@@ -59,10 +73,11 @@ def _empty_caches(session: Session, rows: int, head_size: int | None) -> dict[st
     return caches
 
 
-def encode(encoder: Session, batch: Batch) -> dict[str, Array]:
+def encode(encoder: Session, batch: Batch) -> dict[str, Tensor]:
     """Runs an encoder, and names what it gives as its decoder's inputs."""
     mask = batch.mask
-    results = encoder.run({"input_ids": batch.ids, "attention_mask": mask}, list(encoder.outputs))
+    feed = {"input_ids": batch.ids, "attention_mask": mask}
+    results = encoder.run_keeping(feed, [], list(encoder.outputs))
     renamed = {"last_hidden_state": "encoder_hidden_states"}
     return {"encoder_attention_mask": mask} | {
         renamed.get(name, name.replace("present", "past_key_values")): value
@@ -82,32 +97,36 @@ class Decoder:
         self,
         session: Session,
         rows: int = 1,
-        source: Mapping[str, Array] | None = None,
+        source: Mapping[str, Tensor] | None = None,
         head_size: int | None = None,
         *,
         opener: Session | None = None,
         banned: int | None = None,
     ) -> None:
         self._session, self.length = session, 0
-        self._gaps: tuple[Ints, int] | None = None  # Where each row's gap begins, and all end.
+        self._behind: Ints | None = None  # By how much each row is shorter than `length`.
         self._opener, self._banned = opener, banned
-        features = session.metadata.get(FEATURES_KEY, "").split()
+        features = _features(session)
         empty = _empty_caches(session, rows, head_size)
         cross = {name: empty.pop(name) for name in list(empty) if ".encoder." in name}
         # An export computes these in its first step, and returns dummies or nothing after that.
         self._awaited = [name for name in cross if name not in (source or {})]
         self._source = SourceCache(
-            cross | dict(source or {}), rows, shared=SHARED_ENCODER_ROWS in features
+            {**cross, **(source or {})}, rows, shared=SHARED_ENCODER_ROWS in features
         )
         self._in_place = None
-        if IN_PLACE_CACHE in features and session.device.kind == "cpu":
+        if IN_PLACE_CACHE in features:
             keys = {name: empty.pop(name) for name in list(empty) if "key_values" in name}
             self._in_place = InPlaceCache(session, keys, rows)
-        self._copied = CopiedCache(empty)
+        self._copied = (SlottedCache if SLOTTED_CACHE in features else CopiedCache)(empty)
+
+    def rest(self) -> dict[str, Tensor]:
+        """The part of the `state` that isn't keys, left on its device."""
+        return {n: tensor for n, tensor in self._copied.tensors.items() if "key_values" not in n}
 
     def state(self) -> State:
-        """Of a lone row. Later steps leave it as it is, so nothing is copied."""
-        tensors = self._copied.tensors | (self._in_place.buffers if self._in_place else {})
+        """Of a lone row. Later steps leave it as it is, so on the CPU nothing is copied."""
+        tensors = on_host(self._copied.tensors) | (self._in_place.buffers if self._in_place else {})
         keys = {n: t[:, :, : self.length] for n, t in tensors.items() if "key_values" in n}
         return State(self.length, keys, {n: t for n, t in tensors.items() if n not in keys})
 
@@ -115,7 +134,7 @@ class Decoder:
         """Goes on from a state for each row. Only keys are padded, and never a convolution."""
         lengths = np.array([state.length for state in states])
         self.length = int(lengths.max())
-        self._gaps = (lengths, self.length) if lengths.min() < self.length else None
+        self._behind = self.length - lengths if lengths.min() < self.length else None
         tensors = {name: np.concatenate([s.rest[name] for s in states]) for name in states[0].rest}
         if self._in_place:
             self._in_place.reserve(0, self.length + 1)
@@ -127,7 +146,7 @@ class Decoder:
                 keys = tensors[name] = np.zeros(shape, first.dtype)
             for row, state in enumerate(states):
                 keys[row, :, : state.length] = state.keys[name][0, :, : state.length]
-        self._copied.tensors = tensors
+        self._copied.tensors = dict(tensors)
 
     def logits(self, tokens: Ints) -> Floats:
         """Takes [rows, new] tokens, and scores every candidate for the token after them."""
@@ -158,14 +177,11 @@ class Decoder:
         """Goes on with these rows. One may be named several times, or not at all."""
         self._source.select(rows)
         self._copied.select(rows)
-        self._gaps = self._gaps and (self._gaps[0][rows], self._gaps[1])
         if self._in_place:
             self._in_place.select(rows, self.length)
-        if self._in_place and self._gaps:
-            # In place, a row's keys have no gap, and the longest may have left.
-            lengths = self._gaps[0] + self.length - self._gaps[1]
-            self.length = int(lengths.max())
-            self._gaps = lengths, self.length
+        if self._behind is not None:
+            lead = int(self._behind[rows].min())  # The longest row may have left.
+            self._behind, self.length = self._behind[rows] - lead, self.length - lead
 
     def _checked(self, scores: Floats) -> Floats:
         if not np.isfinite(scores.max(axis=1)).all():
@@ -176,16 +192,19 @@ class Decoder:
 
     def _feed(self, tokens: Ints, wanted: list[str], top_k: int) -> list[Array]:
         while tokens.size:
-            size = chunk_end(self.length) - self.length
+            size = min(chunk_end(self.length) - self.length, tokens.shape[1])
+            if self._session.device.bucketed:
+                size = 1 << (size.bit_length() - 1)
             results, tokens = self._step(tokens[:, :size], wanted, top_k), tokens[:, size:]
         return [results[name][:, -1] for name in wanted]
 
     def _step(self, tokens: Ints, wanted: list[str], top_k: int) -> dict[str, Array]:
         rows, past, total = len(tokens), self.length, self.length + tokens.shape[1]
-        mask = np.ones((rows, total), np.int64)
-        if self._gaps:
-            starts, end = self._gaps
-            mask[:, :end] = np.arange(end) < starts[:, None]
+        width = self._copied.reserve(total) if isinstance(self._copied, SlottedCache) else total
+        mask = np.ones((rows, width), np.int64)
+        if self._behind is not None:
+            mask[:] = np.arange(width) < total - self._behind[:, None]
+        mask[:, total:] = 0
         offered: dict[str, Any] = {
             "input_ids": tokens,
             "attention_mask": mask,
@@ -200,7 +219,7 @@ class Decoder:
         session = self._opener if self._opener and not past else self._session
         runner = self._in_place.reserve(past, total) if self._in_place else session
         awaited = [present_name(name) for name in self._awaited]
-        results = runner.run(offered, [*wanted, *self._copied.outputs, *awaited])
+        results = runner.run_keeping(offered, wanted, [*self._copied.outputs, *awaited])
         self._copied.update(results)
         self._source.tensors |= {name: results[present_name(name)] for name in self._awaited}
         self.length, self._awaited = total, []

@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from onnxpipe.arrays import Array, Ints
-from onnxpipe.decoding.driver import Decoder, State, chunk_end
+from onnxpipe.decoding.driver import Decoder, State, chunk_end, on_host
+from onnxpipe.runtime.sessions import Tensor
 
 MOST_SEQUENCES, MOST_BYTES, MOST_SNAPSHOTS = 4, 512 * 2**20, 64
 _SNAPSHOT_STEP = 16  # In an answer. Its text may be tokenized otherwise when it comes back.
@@ -81,6 +82,7 @@ class Trail:
         # The last token is always fed, for the logits that follow it.
         state, self._snapshots, self._fork = prefixes.longest(np.array(prompt[:-1]))
         self.reused, self._prompt_length = state.length if state else 0, len(prompt)
+        self._latest: tuple[int, dict[str, Tensor]] | None = None
         if state:
             decoder.resume([state])
 
@@ -90,7 +92,7 @@ class Trail:
         There is a snapshot after each chunk, at `stops`, and where it parts from a known sequence.
         """
         decoder, last = self._decoder, len(self.tokens) - 1
-        wanted = {*stops, self._fork} if decoder.state().rest else set()
+        wanted = {*stops, self._fork} if decoder.rest() else set()
         wanted = {at for at in wanted if at < last} | ({last} if whole else set())
         while True:
             start = decoder.length
@@ -100,24 +102,28 @@ class Trail:
             decoder.best(np.array([self.tokens[start:stop]]), 1)
             self._snapshot()
 
-    def _snapshot(self) -> None:
-        self._snapshots[self._decoder.length] = self._decoder.state().rest
-        if (
-            len(self._snapshots) > MOST_SNAPSHOTS
-        ):  # The one that adds least goes, but never the last.
-            lengths = sorted(self._snapshots)[:-1]
+    def _settle(self) -> None:
+        """Brings the latest snapshot off the device. Most are dropped before they come to this."""
+        if latest := self._latest:
+            self._snapshots[latest[0]], self._latest = on_host(latest[1]), None
+        if len(self._snapshots) > MOST_SNAPSHOTS:
+            lengths = sorted(self._snapshots)[:-1]  # The one that adds least goes, never the last.
             del self._snapshots[min(pairwise(lengths), key=lambda pair: pair[1] - pair[0])[1]]
+
+    def _snapshot(self) -> None:
+        before = self._decoder.length - 1
+        if before <= self._prompt_length or not before % _SNAPSHOT_STEP:
+            self._settle()
+        self._latest = self._decoder.length, self._decoder.rest()
 
     def push(self, token: int) -> None:
         """After the step that chose `token`, which hasn't been fed yet."""
         self._snapshot()
-        before = self._decoder.length - 1
-        if before > self._prompt_length and before % _SNAPSHOT_STEP:
-            self._snapshots.pop(before, None)
         self.tokens.append(token)
 
     def keep(self) -> None:
         """Only up to the last snapshot, since an interrupt may have cut a later step in two."""
+        self._settle()
         if length := max(self._snapshots, default=0):
             keys = {name: key[:, :, :length] for name, key in self._decoder.state().keys.items()}
             self._prefixes.keep(np.array(self.tokens[:length]), keys, dict(self._snapshots))

@@ -9,7 +9,7 @@ from onnxpipe.graphs import bert, clip, lfm2, llama, m2m100, marian, t5
 from onnxpipe.graphs.adapter import Adapted
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.graph import Build
-from onnxpipe.runtime.graph_cache import Target
+from onnxpipe.runtime.targets import Target
 
 # Keyed by the `model_type` of config.json.
 ARCHITECTURES: dict[str, Callable[[Build, Checkpoint], None]] = {

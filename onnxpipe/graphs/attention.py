@@ -33,8 +33,8 @@ def _blocked(g: Graph) -> float:
 
 
 def causal_bias(g: Graph, query_positions: str, key_positions: str) -> str:
-    """[queries, keys], hiding each key that comes after the query."""
-    later = g.op("Greater", key_positions, g.reshape(query_positions, -1, 1))
+    """[..., queries, keys], hiding each key that comes after the query."""
+    later = g.op("Greater", key_positions, g.op("Unsqueeze", query_positions, g.ints([-1])))
     return g.op("Where", later, g.constant(_blocked(g)), g.constant(0))
 
 
@@ -43,8 +43,8 @@ def plain_attention(g: Graph, q: str, k: str, v: str, heads: Heads, *biases: str
     if heads.kv_count != heads.count:
         repeated = g.ints(np.arange(heads.count) // (heads.count // heads.kv_count))
         k, v = (g.op("Gather", x, repeated, axis=1) for x in (k, v))
+    q = g.op("Mul", q, g.constant(heads.scale))
     scores = g.op("MatMul", q, g.op("Transpose", k, perm=[0, 1, 3, 2]))
-    scores = g.op("Mul", scores, g.constant(heads.scale))
     for bias in filter(None, biases):
         scores = g.op("Add", scores, bias)
     mixed = g.op("MatMul", g.op("Softmax", scores, axis=-1), v)
@@ -54,11 +54,8 @@ def plain_attention(g: Graph, q: str, k: str, v: str, heads: Heads, *biases: str
 def padding_mask(g: Graph, name: str = "attention_mask", batch: str = BATCH) -> str:
     """Declares a mask input, and returns it in the form that this target's attention takes."""
     mask = g.input(name, np.int64, [batch, "encoder_sequence_length"])
-    return g.cast(mask, np.int32) if g.target.fused else mask_bias(g, mask)
-
-
-def mask_bias(g: Graph, mask: str) -> str:
-    """[batch, 1, 1, keys], hiding each key that the mask has 0 for."""
+    if g.target.fused:
+        return g.cast(mask, np.int32)
     hidden = g.op("Equal", g.reshape(mask, 0, 1, 1, -1), g.ints(0))
     return g.op("Where", hidden, g.constant(_blocked(g)), g.constant(0))
 

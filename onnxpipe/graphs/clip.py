@@ -45,7 +45,7 @@ def _text(g: Graph, config: Config) -> None:
     # Old configs give 2 as the end token's id. The real one is then the highest id.
     end = config["eos_token_id"]
     marks = ids if end == 2 else g.op("Equal", ids, g.ints(end))
-    pooled = g.op("GatherND", x, g.op("ArgMax", g.cast(marks, np.int32), axis=1), batch_dims=1)
+    pooled = g.op("GatherND", x, g.op("ArgMax", g.cast(marks, np.float32), axis=1), batch_dims=1)
     pooled = layer_norm(g, pooled, "final_layer_norm", config["layer_norm_eps"])
     _finish(g, pooled, "text_projection", "text_embeds")
 

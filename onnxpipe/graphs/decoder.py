@@ -3,7 +3,7 @@
 Names follow the published exports', so that one driver runs those and ours.
 """
 
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -11,20 +11,19 @@ from onnxpipe.graphs.attention import (
     Heads,
     attend,
     causal_bias,
-    mask_bias,
     padding_mask,
     plain_attention,
     split_heads,
 )
 from onnxpipe.graphs.graph import Graph
-from onnxpipe.graphs.layers import BATCH, linears, token_ids
+from onnxpipe.graphs.layers import BATCH, count_up, linears, token_ids
 from onnxpipe.graphs.matrices import Matrix
 from onnxpipe.graphs.rotary import Rotary
-from onnxpipe.runtime.graph_cache import (
+from onnxpipe.runtime.targets import (
     BANNED_LOGIT,
     IN_PLACE_CACHE,
     SHARED_ENCODER_ROWS,
-    UNEVEN_ROWS,
+    SLOTTED_CACHE,
 )
 
 _SOURCES = "encoder_batch_size"
@@ -42,8 +41,9 @@ def publish_cross_keys(g: Graph, states: str, layer: int, names: list[str], head
 class Decoder:
     """One step of a decoder: new tokens in, with the cache of those before them.
 
-    `attention_mask` gives the total length. Without an encoder, a row may have a shorter past than
-    others, and the mask then has zeros for the rest of it. New tokens are never padded.
+    A cache has room to spare, and a row's new keys go right after its own past. `attention_mask`
+    has as many ones as the row then has tokens. New tokens are never padded. Only without an
+    encoder may the rows differ in length.
     """
 
     def __init__(self, g: Graph, heads: Heads, *, seq2seq: bool = False) -> None:
@@ -52,38 +52,50 @@ class Decoder:
         self.ids = token_ids(g)
         mask_name = "decoder_attention_mask" if seq2seq else "attention_mask"
         self._mask = g.input(mask_name, np.int64, [BATCH, "total_sequence_length"])
-        self._total = g.size(self._mask, 1)
-        past = g.op("Sub", self._total, g.size(self.ids, 1))
-        self.positions = g.op("Range", past, self._total, g.ints(1))
+        self._width = g.size(self._mask, 1)
         self._fused = g.target.fused and heads.size % 16 == 0  # The kernel takes no other size.
-        if self._fused:
-            g.features.add(IN_PLACE_CACHE)
-        self._uneven = not seq2seq
-        if self._uneven:
-            g.features.add(UNEVEN_ROWS)
+        g.features.add(IN_PLACE_CACHE if self._fused else SLOTTED_CACHE)
+        self._slots = ""
+
+    @cached_property
+    def positions(self) -> str:
+        """Of the new tokens, where all rows are equally long."""
+        g = self._g
+        if not self._fused:
+            return g.op("Gather", self._own_positions, g.ints(0))
+        return g.op("Range", g.op("Sub", self._width, g.size(self.ids, 1)), self._width, g.ints(1))
 
     @cached_property
     def key_positions(self) -> str:
-        return self._g.op("Range", self._g.ints(0), self._total, self._g.ints(1))
+        return count_up(self._g, self._mask)
 
     @cached_property
     def _lengths(self) -> tuple[str, str]:
         g = self._g
         counts = g.op("ReduceSum", self._mask, g.ints([1]), keepdims=0)
-        return g.cast(g.op("Sub", counts, g.ints(1)), np.int32), g.cast(self._total, np.int32)
-
-    @cached_property
-    def _order(self) -> str:
-        g = self._g
-        order = causal_bias(g, self.positions, self.key_positions)
-        return g.op("Add", order, mask_bias(g, self._mask)) if self._uneven else order
+        return g.cast(g.op("Sub", counts, g.ints(1)), np.int32), g.cast(self._width, np.int32)
 
     @cached_property
     def _own_positions(self) -> str:
-        """[batch, 1, sequence], not counting the gap in a row's past."""
+        """[batch, sequence]."""
         g = self._g
-        gaps = g.op("Sub", self._total, g.op("ReduceSum", self._mask, g.ints([1])))
-        return g.reshape(g.op("Sub", self.positions, gaps), 0, 1, -1)
+        past = g.op("Sub", g.op("ReduceSum", self._mask, g.ints([1])), g.size(self.ids, 1))
+        return g.op("Add", past, count_up(g, self.ids))
+
+    @cached_property
+    def _head_positions(self) -> str:
+        return self._g.reshape(self._own_positions, 0, 1, -1)
+
+    @cached_property
+    def _order(self) -> str:
+        return causal_bias(self._g, self._head_positions, self.key_positions)
+
+    def _appended(self, past: str, new: str) -> str:
+        g = self._g
+        self._slots = self._slots or g.op(
+            "Expand", g.reshape(self._own_positions, 0, 1, -1, 1), g.op("Shape", new)
+        )
+        return g.op("ScatterElements", past, self._slots, new, axis=2)
 
     @cached_property
     def _source_mask(self) -> str:
@@ -116,8 +128,8 @@ class Decoder:
         else:
             q, k, v = (split_heads(g, x, heads.size) for x in qkv)
             if rotary:
-                q, k = (rotary.apply(g, x, self._own_positions) for x in (q, k))
-            present = [g.op("Concat", *pair, axis=2) for pair in zip(past, (k, v), strict=True)]
+                q, k = (rotary.apply(g, x, self._head_positions) for x in (q, k))
+            present = list(map(self._appended, past, (k, v)))
             mixed = plain_attention(g, q, present[0], present[1], heads, bias, self._order)
         for part, value in zip(_PARTS, present, strict=True):
             g.output(self._cache_name.format("present", layer, part), value, g.float, shape("all"))
@@ -156,7 +168,7 @@ class Decoder:
         ]
         if f"{name}.bias" in g.weights:
             terms.append(g.constant(g.weights[f"{name}.bias"]))
-        return g.op("Sum", *terms)
+        return reduce(partial(g.op, "Add"), terms)
 
     def finish(self, states: str, head: Matrix, bias: str = "", banned: int | None = None) -> None:
         """Logits for the last `num_logits_to_keep` positions (0 is all), and their best `top_k`.
@@ -164,7 +176,9 @@ class Decoder:
         The `banned` token is left out of those, and of the probabilities' total.
         """
         g = self._g
-        start = g.reshape(g.op("Neg", g.input("num_logits_to_keep", np.int64, [])), 1)
+        # What derives from a shape is worked out on the CPU, so a GPU needn't stop to report it.
+        new, keep = g.op("Shape", self.ids, start=1), g.input("num_logits_to_keep", np.int64, [])
+        start = g.op("Mod", g.op("Sub", new, keep), new)
         kept = g.op("Slice", states, start, g.ints([np.iinfo(np.int64).max]), g.ints([1]))
         product, size = head.multiply(kept), g.weights.config["vocab_size"]
         logits = g.cast(g.op("Add", product, bias) if bias else product, np.float32)

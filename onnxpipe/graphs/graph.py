@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from onnxpipe.arrays import Array
 from onnxpipe.graphs.checkpoint import Checkpoint
-from onnxpipe.runtime.graph_cache import FEATURES_KEY, Target
+from onnxpipe.runtime.targets import FEATURES_KEY, Target
 
 OPSET = 20  # The highest that DirectML takes.
 IR_VERSION = 9

@@ -28,7 +28,7 @@ def linear(
     `exact` lists the input's features that are too large to be rounded with the others at int8.
     """
     tensors = [f"{name}.weight" for name in names]
-    if exact and g.target.precision == "int8":
+    if exact and g.target.precision == "int8" and g.target.fused:
         y = mixed_product(g, x, exact, *tensors)
     else:
         y = projection(g, *tensors).multiply(x, nonnegative=nonnegative)
@@ -59,8 +59,19 @@ def rms_norm(g: Graph, x: str, name: str, epsilon: float) -> str:
     scale = g.constant(g.weights[f"{name}.weight"])
     if g.target.fused:
         return g.op("SimplifiedLayerNormalization", x, scale, axis=-1, epsilon=float(epsilon))
+    x = g.cast(x, np.float32)  # Squares overflow fp16.
     power = g.op("ReduceMean", g.op("Mul", x, x), g.ints([-1]))
-    return g.op("Mul", g.op("Div", x, g.op("Sqrt", g.op("Add", power, g.constant(epsilon)))), scale)
+    root = g.op("Sqrt", g.op("Add", power, g.constant(epsilon, np.float32)))
+    return g.op("Mul", g.cast(g.op("Div", x, root), g.float), scale)
+
+
+def headroom(g: Graph) -> float:
+    """The scale at which to keep sums that pass fp16's largest number, 65504."""
+    return 1 / 64 if g.float == np.float16 else 1
+
+
+def scaled(g: Graph, x: str, factor: float) -> str:
+    return x if factor == 1 else g.op("Mul", x, g.constant(factor))
 
 
 def activate(g: Graph, x: str, function: str) -> str:
@@ -83,9 +94,11 @@ def feed_forward(g: Graph, x: str, up: str, down: str, function: str) -> str:
     return linear(g, activate(g, linear(g, x, up), function), down, nonnegative=function == "relu")
 
 
-def gated_feed_forward(g: Graph, x: str, gate: str, up: str, down: str, function: str) -> str:
+def gated_feed_forward(
+    g: Graph, x: str, gate: str, up: str, down: str, function: str, scale: float = 1
+) -> str:
     gates, values = linears(g, x, gate, up)
-    return linear(g, g.op("Mul", activate(g, gates, function), values), down)
+    return linear(g, g.op("Mul", activate(g, gates, function), scaled(g, values, scale)), down)
 
 
 def token_ids(g: Graph) -> str:

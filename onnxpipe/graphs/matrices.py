@@ -35,12 +35,14 @@ class _Weights:
         return cls("+".join(names), sum(shape[0] for shape in shapes), shapes[0][1], load)
 
 
-class Matrix(Protocol):
+class Projection(Protocol):
     """Weights of shape [outputs, inputs]."""
 
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         """[..., inputs] to [..., outputs]. `nonnegative` promises that no input is below 0."""
 
+
+class Matrix(Projection, Protocol):
     def rows(self, ids: str) -> str:
         """[batch, sequence] ids to their [batch, sequence, inputs] rows."""
 
@@ -67,6 +69,21 @@ class _Float:
 
     def rows(self, ids: str) -> str:
         return self._g.op("Gather", self._values, ids)
+
+
+class _Dequantized:
+    """int8 with a scale for each output, in standard operators. It saves memory, and no time."""
+
+    def __init__(self, g: Graph, weights: _Weights) -> None:
+        def make() -> list[Array]:
+            values, scales = quantize.by_row(weights.load(), largest=127)
+            return [values.T, scales.astype(g.float)]
+
+        self._g = g
+        self._floats = g.op("DequantizeLinear", *g.shared(weights.key, make), axis=1)
+
+    def multiply(self, x: str, *, nonnegative: bool = False) -> str:
+        return self._g.op("MatMul", x, self._floats)
 
 
 class _RowScaled:
@@ -122,7 +139,7 @@ class _BlockScaled:
             N=self._outputs,
             bits=self._bits,
             block_size=self._size,
-            accuracy_level=4,  # int8 arithmetic
+            accuracy_level=4 if self._g.target.fused else 0,  # 4 is int8 arithmetic.
         )
 
     def rows(self, ids: str) -> str:
@@ -174,22 +191,23 @@ def mixed_product(g: Graph, x: str, exact: Sequence[int], *names: str) -> str:
     return g.op("Add", rest, g.op("MatMul", few, g.constant(values.T[list(exact)])))
 
 
-def projection(g: Graph, *names: str) -> Matrix:
+def projection(g: Graph, *names: str) -> Projection:
     """The named tensors, packed side by side so that one product computes them all."""
     weights = _Weights.of(g, *names)
     if g.target.precision == "int4":
         return _BlockScaled(g, weights, 4)
     if g.target.precision == "int8":
-        return _eight_bit(g, weights)
+        return _eight_bit(g, weights) if g.target.fused else _Dequantized(g, weights)
     return _Float(g, weights, table=False)
 
 
 def table(g: Graph, name: str, *, multiplied: bool = False) -> Matrix:
     """A matrix with a row for each token: an embedding, or if `multiplied` an output layer too.
 
-    It keeps 8 bits in an int4 graph, because its errors reach the logits undiluted.
+    It keeps 8 bits in an int4 graph, because its errors reach the logits undiluted. Standard
+    operators have no fast 8-bit product, so with those it stays unquantized.
     """
     weights = _Weights.of(g, name)
-    if g.target.precision not in ("int8", "int4"):
+    if g.target.precision not in ("int8", "int4") or not g.target.fused:
         return _Float(g, weights, table=True)
     return _Standardized(g, weights) if multiplied else _BlockScaled(g, weights, 8)

@@ -1,11 +1,11 @@
 """Reads `pytorch_model.bin`, in its zip and its older form, with no PyTorch.
 
-M2M-100, NLLB and most of OPUS-MT are published in no other format. Its pickle may name only the
-few constructors of a plain dict of tensors, and each is replaced by a record of ours, so a file
-can run no code.
+M2M-100, NLLB and most of OPUS-MT are published in no other format. Its pickle is parsed as data and
+never loaded, so nothing that it names is imported or called.
 """
 
-import pickle
+import pickletools
+import re
 import struct
 import zipfile
 from collections.abc import Callable, Iterator
@@ -39,32 +39,78 @@ class _Tensor(NamedTuple):
     strides: tuple[int, ...]
 
 
-class _Ordered(dict[str, Any]):
-    """Takes the attributes of a state dict too."""
+_LITERAL = re.compile(r"BININT\d?|LONG[14]|BINFLOAT|(SHORT_)?BIN(UNICODE|STRING)")
+_CONSTANTS: dict[str, Callable[[], Any]] = {
+    "NONE": lambda: None,
+    "NEWTRUE": lambda: True,
+    "NEWFALSE": bool,
+    "EMPTY_TUPLE": tuple,
+    "EMPTY_LIST": list,
+    "EMPTY_DICT": dict,
+}
+_RECORDS: dict[tuple[str, str], Callable[..., Any]] = {
+    ("collections", "OrderedDict"): lambda *items: dict(*items),
+    ("torch._utils", "_rebuild_tensor_v2"): lambda *fields: _Tensor(*fields[:4]),
+    ("torch._utils", "_rebuild_parameter"): lambda tensor, *_: tensor,
+}
 
 
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: IO[bytes], path: Path, storages: dict[str, _Storage]) -> None:
-        super().__init__(file)
-        self._path, self._storages = path, storages
+def _named(path: Path, module: str, name: str) -> Any:
+    if (module, name) in _RECORDS:
+        return _RECORDS[module, name]
+    if module == "torch" and name.removesuffix("Storage") in _DTYPES:
+        return _DTYPES[name.removesuffix("Storage")]
+    raise ModelError(
+        f"{path} holds a {module}.{name}, and only plain tensors are read from a pickle. "
+        "Convert it to safetensors."
+    )
 
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("collections", "OrderedDict"):
-            return lambda *items: _Ordered(*items)
-        if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
-            return lambda *fields: _Tensor(*fields[:4])
-        if (module, name) == ("torch._utils", "_rebuild_parameter"):
-            return lambda tensor, *_: tensor
-        if module == "torch" and name.removesuffix("Storage") in _DTYPES:
-            return _DTYPES[name.removesuffix("Storage")]
-        raise ModelError(
-            f"{self._path} holds a {module}.{name}, and only plain tensors are read from a pickle. "
-            "Convert it to safetensors."
-        )
 
-    def persistent_load(self, fields: Any) -> _Storage:
-        _, dtype, key, _, size, *_ = fields
-        return self._storages.setdefault(key, _Storage(dtype, key, size))
+def _parse(file: IO[bytes], path: Path, storages: dict[str, _Storage]) -> Any:
+    """The next pickle's value, worked out from the few instructions that build plain data."""
+    stack: list[Any] = []
+    marks: list[int] = []
+    memo: dict[Any, Any] = {}
+    argument: Any
+
+    def pop(count: int) -> list[Any]:
+        return [stack.pop() for _ in range(count)][::-1]
+
+    for instruction, argument, _ in pickletools.genops(file):
+        kind = instruction.name
+        if "mark" in (taken.name for taken in instruction.stack_before):
+            argument = pop(len(stack) - marks.pop())
+        if _LITERAL.fullmatch(kind):
+            stack.append(argument)
+        elif kind in _CONSTANTS:
+            stack.append(_CONSTANTS[kind]())
+        elif kind == "MARK":
+            marks.append(len(stack))
+        elif kind.startswith("TUPLE"):
+            stack.append(tuple(argument if kind == "TUPLE" else pop(int(kind[-1]))))
+        elif kind in ("APPEND", "APPENDS"):
+            items = pop(1) if argument is None else argument
+            stack[-1].extend(items)
+        elif kind in ("SETITEM", "SETITEMS"):
+            items = pop(2) if argument is None else argument
+            stack[-1].update(zip(items[::2], items[1::2], strict=True))
+        elif kind.endswith(("PUT", "MEMOIZE")):
+            memo[len(memo) if argument is None else argument] = stack[-1]
+        elif kind.endswith("GET"):
+            stack.append(memo[argument])
+        elif kind.endswith("GLOBAL"):
+            stack.append(_named(path, *(argument.split(" ") if argument else pop(2))))
+        elif kind == "REDUCE":
+            record, fields = pop(2)  # Only `_RECORDS` can have put a function on the stack.
+            stack.append(record(*fields))
+        elif kind == "BINPERSID":
+            _, dtype, key, _, size, *_ = stack.pop()
+            stack.append(storages.setdefault(key, _Storage(dtype, key, size)))
+        elif kind == "BUILD":  # A state dict's attributes.
+            stack.pop()
+        elif kind not in ("PROTO", "FRAME", "STOP"):
+            raise ValueError(f"it has the instruction {kind}, which no dict of tensors needs")
+    return stack.pop()
 
 
 def _zipped(file: IO[bytes], path: Path) -> tuple[Any, dict[str, int]]:
@@ -72,7 +118,7 @@ def _zipped(file: IO[bytes], path: Path) -> tuple[Any, dict[str, int]]:
     with zipfile.ZipFile(file) as archive:
         (index,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
         storages: dict[str, _Storage] = {}
-        value, starts = _Unpickler(archive.open(index), path, storages).load(), {}
+        value, starts = _parse(archive.open(index), path, storages), {}
         for key in storages:
             entry = archive.getinfo(f"{index.removesuffix('.pkl')}/{key}")
             if entry.compress_type != zipfile.ZIP_STORED:
@@ -85,7 +131,7 @@ def _zipped(file: IO[bytes], path: Path) -> tuple[Any, dict[str, int]]:
 def _sequential(file: IO[bytes], path: Path) -> tuple[Any, dict[str, int]]:
     """As `_zipped`. The storages follow the pickles, each after 8 bytes of its size."""
     storages: dict[str, _Storage] = {}
-    *_, value, keys = (_Unpickler(file, path, storages).load() for _ in range(_OLD_HEADERS + 2))
+    *_, value, keys = (_parse(file, path, storages) for _ in range(_OLD_HEADERS + 2))
     starts, cursor = {}, file.tell()
     for key in keys:
         starts[key] = cursor + 8

@@ -29,11 +29,11 @@ def _steps(values: Array, scales: Array) -> Array:
     return steps
 
 
-def by_row(weights: Array) -> tuple[Array, Array]:
+def by_row(weights: Array, largest: int = LARGEST_WEIGHT) -> tuple[Array, Array]:
     """int8 values of shape [outputs, inputs], and one scale for each output."""
 
     def round_rows(rows: Array) -> tuple[Array, Array]:
-        scales = np.abs(rows).max(1, keepdims=True) / LARGEST_WEIGHT
+        scales = np.abs(rows).max(1, keepdims=True) / largest
         return _steps(rows, scales).astype(np.int8), scales[:, 0]
 
     return _by_chunks(weights, round_rows)

@@ -1,4 +1,8 @@
-"""T5, in its first form and in the gated, untied one of T5 1.1 and Flan-T5."""
+"""T5, in its first form and in the gated, untied one of T5 1.1 and Flan-T5.
+
+Its residual sums outgrow fp16, so all that is added to them is scaled by `headroom`. Only RMS norms
+read them, and those give the same result at any scale.
+"""
 
 import numpy as np
 
@@ -7,7 +11,7 @@ from onnxpipe.graphs.attention import Heads, attend, padding_mask
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.decoder import Decoder, publish_cross_keys
 from onnxpipe.graphs.graph import Build, Graph
-from onnxpipe.graphs.layers import linear, linears
+from onnxpipe.graphs.layers import headroom, linear, linears, scaled
 
 
 def _position_bias(g: Graph, stack: str, queries: str, keys: str) -> str:
@@ -32,7 +36,12 @@ def _position_bias(g: Graph, stack: str, queries: str, keys: str) -> str:
 
 
 def _norm(g: Graph, x: str, name: str) -> str:
-    return layers.rms_norm(g, x, name, g.weights.config.get("layer_norm_epsilon", 1e-6))
+    epsilon = g.weights.config.get("layer_norm_epsilon", 1e-6)
+    return layers.rms_norm(g, x, name, epsilon * headroom(g) ** 2)
+
+
+def _add(g: Graph, x: str, h: str, name: str, *, nonnegative: bool = False) -> str:
+    return g.op("Add", x, linear(g, scaled(g, h, headroom(g)), name, nonnegative=nonnegative))
 
 
 def _qkv(g: Graph, x: str, layer: str) -> list[str]:
@@ -45,21 +54,23 @@ def _feed_forward(g: Graph, x: str, layer: str) -> str:
     h, name = _norm(g, x, f"{layer}.layer_norm"), f"{layer}.DenseReluDense"
     if kind.startswith("gated-"):
         function = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
-        h = layers.gated_feed_forward(g, h, f"{name}.wi_0", f"{name}.wi_1", f"{name}.wo", function)
-    else:
-        h = layers.feed_forward(g, h, f"{name}.wi", f"{name}.wo", kind)
-    return g.op("Add", x, h)
+        gate, up, down = (f"{name}.{part}" for part in ("wi_0", "wi_1", "wo"))
+        return g.op(
+            "Add", x, layers.gated_feed_forward(g, h, gate, up, down, function, headroom(g))
+        )
+    h = layers.activate(g, linear(g, h, f"{name}.wi"), kind)
+    return _add(g, x, h, f"{name}.wo", nonnegative=kind == "relu")
 
 
 def _encoder(g: Graph, heads: Heads, decoder_depth: int) -> None:
     ids, mask = layers.token_ids(g), padding_mask(g)
     positions = layers.count_up(g, ids)
     bias = _position_bias(g, "encoder", positions, positions)
-    x = layers.embedding_and_head(g)[0].rows(ids)
+    x = scaled(g, layers.embedding_and_head(g)[0].rows(ids), headroom(g))
     for index in range(g.weights.config["num_layers"]):
         block = f"encoder.block.{index}.layer"
         h = attend(g, _qkv(g, x, f"{block}.0"), heads, mask=mask, bias=bias)
-        x = g.op("Add", x, linear(g, h, f"{block}.0.SelfAttention.o"))
+        x = _add(g, x, h, f"{block}.0.SelfAttention.o")
         x = _feed_forward(g, x, f"{block}.1")
     x = _norm(g, x, "encoder.final_layer_norm")
     for index in range(decoder_depth):
@@ -72,14 +83,14 @@ def _decoder(g: Graph, heads: Heads, depth: int) -> None:
     config, decoder = g.weights.config, Decoder(g, heads, seq2seq=True)
     bias = _position_bias(g, "decoder", decoder.positions, decoder.key_positions)
     embedding, head = layers.embedding_and_head(g)
-    x = embedding.rows(decoder.ids)
+    x = scaled(g, embedding.rows(decoder.ids), headroom(g))
     for index in range(depth):
         block = f"decoder.block.{index}.layer"
         h = decoder.attend(index, _qkv(g, x, f"{block}.0"), bias=bias)
-        x = g.op("Add", x, linear(g, h, f"{block}.0.SelfAttention.o"))
+        x = _add(g, x, h, f"{block}.0.SelfAttention.o")
         h = linear(g, _norm(g, x, f"{block}.1.layer_norm"), f"{block}.1.EncDecAttention.q")
         h = decoder.attend_to_source(index, h)
-        x = g.op("Add", x, linear(g, h, f"{block}.1.EncDecAttention.o"))
+        x = _add(g, x, h, f"{block}.1.EncDecAttention.o")
         x = _feed_forward(g, x, f"{block}.2")
     x = _norm(g, x, "decoder.final_layer_norm")
     if config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True)):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -54,10 +55,6 @@ class Hit:
     kind: str = "text"
 
 
-def _reopen(file: Path, model: FilePath | None, options: dict[str, Any]) -> "Index":
-    return Index(file, model, **options)
-
-
 class Index:
     """Holds no file open between calls. Threads and processes may share one file."""
 
@@ -94,8 +91,8 @@ class Index:
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = asdict(self._request) | {"image_model": self._image_model}
-        return _reopen, (self._file, options.pop("model"), options)
+        options: dict[str, Any] = asdict(self._request) | {"image_model": self._image_model}
+        return partial(type(self), self._file, **options), ()
 
     def __len__(self) -> int:
         """The number of passages and pictures."""
@@ -209,8 +206,9 @@ class Index:
         given = [sources] if isinstance(sources, str | os.PathLike) else as_list(sources)
         with opened(self._file) as store, store.transaction(write=True):
             known, names = store.sources(), set()
+            texts = {name for name in known if known[name].stamp is None}
             for each, root in zip(given, scanning.as_paths(given), strict=True):
-                own = {os.fspath(each)} & {name for name in known if known[name].stamp is None}
+                own = {os.fspath(each)} & texts
                 if not (own := own or set(scanning.known_under([root], known, self._file))):
                     raise InputError(f"{each} isn't in the index. Check its path or its name.")
                 names |= own

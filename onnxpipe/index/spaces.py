@@ -13,7 +13,8 @@ from onnxpipe.configs.presets import builtin_presets
 from onnxpipe.errors import ModelError
 from onnxpipe.index.sources import Kind
 from onnxpipe.index.store import Store
-from onnxpipe.pipelines.loading import Model, Request
+from onnxpipe.pipelines.loading import Request
+from onnxpipe.pipelines.naming import resolve
 
 if TYPE_CHECKING:
     from onnxpipe.pipelines.embedder import Embedder
@@ -54,7 +55,7 @@ class Space:
         if self.request.model is not None:
             return
         if request.model is not None:
-            if Model(request, "embed").preset.family == "clip":
+            if resolve(request.model, request.path, "embed")[0].family == "clip":
                 self.request = request
         elif own and own["family"] == "clip" and not self.record(store):
             self.request = replace(request, model=own["model"], path=request.path or own["path"])

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from onnxpipe.errors import InputError
 from onnxpipe.pipelines.loading import Request
 from onnxpipe.tokenizers.common import FilePath, check_text
-
-
-def _reopen(kind: type[Any], model: FilePath | None, options: dict[str, Any]) -> Any:
-    return kind(model, **options)
 
 
 class Pipeline:
@@ -30,7 +27,8 @@ class Pipeline:
         Args:
             model: A preset's name or TOML file, a hub id or a folder. None is the task's default.
             path: A folder to read the preset's files from, instead of the hub.
-            device: auto, cpu, cuda[:N] or directml[:N]. Only auto falls back.
+            device: auto, cpu, cuda[:N], directml[:N] or another installed provider, with any
+                options after commas. Only auto falls back.
             precision: auto, fp32, fp16, int8 or int4.
             threads: CPU threads for each graph. By default, one for each physical core.
         """
@@ -41,8 +39,7 @@ class Pipeline:
         raise NotImplementedError
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = asdict(self._request)
-        return _reopen, (type(self), options.pop("model"), options)
+        return partial(type(self), **asdict(self._request)), ()
 
 
 def as_iterator(given: Any) -> Iterator[Any]:

@@ -54,9 +54,11 @@ _SPLIT: dict[Role, str] = {
 }
 
 
-def _graphs_named(store: Store, layout: dict[Role, str]) -> dict[Precision, dict[Role, str]]:
+def _graphs_named(
+    store: Store, layout: dict[Role, str], known: dict[Precision, tuple[str, ...]] = _SUFFIXES
+) -> dict[Precision, dict[Role, str]]:
     graphs: dict[Precision, dict[Role, str]] = {}
-    for precision, suffixes in _SUFFIXES.items():
+    for precision, suffixes in known.items():
         for pattern in (f"{at}{{}}{suffix}.onnx" for suffix in suffixes for at in ("onnx/", "")):
             files = {role: pattern.format(stem) for role, stem in layout.items()}
             if all(map(store.has, files.values())):
@@ -64,17 +66,19 @@ def _graphs_named(store: Store, layout: dict[Role, str]) -> dict[Precision, dict
     return graphs
 
 
-def _published_graphs(store: Store, family: Family) -> dict[Precision, dict[Role, str]]:
+def _with_published_graphs(store: Store, preset: Preset) -> Preset:
+    family = preset.family
     layouts: list[dict[Role, str]] = [{"model": "model"}]
     if TASK_OF[family] == "translate":
         layouts = [_MERGED, _SPLIT]
     elif family == "clip":
         layouts.insert(0, {"model": "text_model"})
     for layout in layouts:
-        if graphs := _graphs_named(store, layout):
-            return graphs
+        halves = _graphs_named(store, layout, {"int4": ("_q4f16",)})
+        if graphs := _graphs_named(store, layout) or halves:
+            return replace(preset, graphs=graphs, gpu_graphs=halves)
     if store.has_weights(pickled=True):
-        return {}
+        return preset
     raise ModelError(
         f"{store} has neither model.safetensors, pytorch_model.bin nor an ONNX export under a "
         "known name. Convert its weights to safetensors, or name its graphs in a preset file."
@@ -85,30 +89,30 @@ def _classifies_tokens(config: dict[str, Any]) -> bool:
     return "ForTokenClassification" in str(config.get("architectures"))
 
 
-def detect_preset(store: Store, name: str, task: Task) -> Preset:
+def detect_preset(store: Store, name: str, task: Task | None) -> Preset:
     """Safetensors come before an export beside them, since built graphs are the tuned path."""
     if not store.has("config.json"):
         sherpa = builtin_presets()["ct-transformer"]
         if any(store.has(files["model"]) for files in sherpa.graphs.values()):
-            return replace(sherpa, name=name)
+            return replace(sherpa, name=name, probes=())
     config = store.json("config.json")
     if (family := _FAMILIES.get(str(config.get("model_type")))) is None:
         raise ModelError(
             f"{store} holds a model of type {config.get('model_type')!r}, which onnxpipe can't "
             f"run. It takes these types: {', '.join(_FAMILIES)}."
         )
-    if family == "sentence" and task == "punctuate" and _classifies_tokens(config):
+    if family == "sentence" and task in ("punctuate", None) and _classifies_tokens(config):
         family = "classifier"
     if family == "small100":
         family = m2m_family(store, name, config)
-    graphs = {} if store.has_weights() else _published_graphs(store, family)
-    preset = Preset(name, family, graphs=graphs)
+    preset = Preset(name, family)
+    preset = preset if store.has_weights() else _with_published_graphs(store, preset)
     if family == "sentence":
         return replace(preset, embed=sentence_settings(store, config))
     if family == "clip":
         text = config.get("text_config") or config
         embed = Embedding(max_tokens=text.get("max_position_embeddings", 77), normalize=False)
-        towers = _graphs_named(store, {"model": "vision_model"}) if graphs else {}
+        towers = _graphs_named(store, {"model": "vision_model"}) if preset.graphs else {}
         images = Images({precision: files["model"] for precision, files in towers.items()})
         return replace(preset, embed=embed, images=images)
     if config.get("model_type") == "lfm2":

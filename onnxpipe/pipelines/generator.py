@@ -102,6 +102,16 @@ def _checked(options: Options) -> dict[str, Any]:
     return given
 
 
+def open_chat_model(model: Model) -> tuple[Vocabulary, Runner]:
+    config = model.config()
+    vocabulary = Vocabulary(model, config)
+    head_size = config.get("head_dim") or (
+        config.get("hidden_size", 0) // config.get("num_attention_heads", 1) or None
+    )
+    (session,) = model.open("model")
+    return vocabulary, Runner(session, head_size)
+
+
 class Generator(Pipeline):
     """Answers prompts through the model's chat template. The default model is `lfm2-350m`.
 
@@ -111,15 +121,10 @@ class Generator(Pipeline):
     def _load(self) -> None:
         model = Model(self._request, "generate")
         config, self._defaults = model.config(), model.preset.generate
-        self._vocabulary = Vocabulary(model, config)
+        self._vocabulary, self._runner = open_chat_model(model)
         limits = (self._defaults.context, config.get("max_position_embeddings"))
         self.context: int = min(filter(None, limits), default=2048)
         """The tokens that a prompt and its answer may have together."""
-        head_size = config.get("head_dim") or (
-            config.get("hidden_size", 0) // config.get("num_attention_heads", 1) or None
-        )
-        (session,) = model.open("model")
-        self._runner = Runner(session, head_size)
 
     @overload
     def __call__(self, prompt: Prompt, **options: Unpack[Options]) -> Completion: ...  # type: ignore[overload-overlap]

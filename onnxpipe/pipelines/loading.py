@@ -1,33 +1,26 @@
-"""From what the user named to a preset, its files and its sessions."""
+"""From a request to a model's sessions: the device, the precision and the graphs."""
 
 import copy
-import hashlib
-import os
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from onnxpipe.configs.presets import (
-    DEFAULT_PRESETS,
-    Precision,
-    Preset,
-    Role,
-    Task,
-    builtin_presets,
-    load_preset,
-    presets_for,
-)
-from onnxpipe.errors import DeviceError, InputError, ModelError, check_count, notify, suggestion
-from onnxpipe.formats.files import read_bytes
-from onnxpipe.pipelines.detection import check_family, detect_preset
-from onnxpipe.runtime.devices import Device, choose_devices
-from onnxpipe.runtime.graph_cache import BUILT_PRECISIONS, Target, cached_graphs
+from onnxpipe.configs.presets import DEFAULT_PRESETS, Precision, Role, Task
+from onnxpipe.errors import DeviceError, InputError, ModelError, check_count, notify
+from onnxpipe.pipelines.detection import check_family
+from onnxpipe.pipelines.naming import hub_store, resolve
+from onnxpipe.runtime.devices import GPUS, Device
+from onnxpipe.runtime.graph_cache import cached_folder, flaw, folder_name, label_of
+from onnxpipe.runtime.seals import sha256
 from onnxpipe.runtime.sessions import Session
-from onnxpipe.runtime.store import FolderStore, HubStore, Store
+from onnxpipe.runtime.startup import choose_devices
+from onnxpipe.runtime.store import FolderStore
+from onnxpipe.runtime.targets import BUILT_PRECISIONS, Target
 from onnxpipe.tokenizers.common import FilePath
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
+# In a model's folder: the files of an image tower from a repo of its own, and graphs built ahead.
+VISION_FOLDER, GRAPHS_FOLDER = "vision", "graphs"
 _MOST_THREADS = 1024
 
 
@@ -41,7 +34,7 @@ class Request:
     precision: str = "auto"
     threads: int | None = None
 
-    def check(self) -> list[Device]:
+    def check(self) -> tuple[Device, ...]:
         """Refuses the options that no model could take, and returns the devices to try."""
         if self.threads is not None:
             check_count("threads", self.threads, 1, _MOST_THREADS)
@@ -52,146 +45,129 @@ class Request:
         return choose_devices(self.device)
 
 
-def _advice(task: Task, failed: str) -> str:
-    others = ", ".join(name for name in presets_for(task) if name != failed)
-    return f"With the files at hand, give their folder as the path. Other presets: {others}."
-
-
-def _find(model: str, task: Task) -> Preset | tuple[Preset, Store]:
-    presets, local = builtin_presets(), Path(model).expanduser()
-    if model in presets:
-        return presets[model]
-    if local.suffix.lower() == ".toml":
-        return load_preset(local)
-    store: Store
-    if model and os.path.isdir(local):  # noqa: PTH112  (this one never raises)
-        store = FolderStore(local)
-    elif os.path.isfile(local):  # noqa: PTH113
-        raise ModelError(f"{model} is a file. Name the model's folder, or a preset's .toml file.")
-    elif _HUB_ID.fullmatch(model):
-        for preset in presets.values():
-            if preset.source.repo == model and not preset.source.adapter:
-                return preset
-        store = HubStore(model, "main", (), _advice(task, model))
-    else:
-        raise ModelError(
-            f"'{model}' isn't a preset, a folder or a hub id.{suggestion(model, presets)} "
-            f"The presets to {task} with are: {', '.join(presets_for(task))}."
-        )
-    return detect_preset(store, model, task), store
-
-
-def _resolve(model: FilePath | None, path: FilePath | None, task: Task) -> tuple[Preset, Store]:
-    model = DEFAULT_PRESETS[task] if model is None else model
-    if not isinstance(model, str | os.PathLike):
-        raise InputError(f"The model must be a name or a path, not {model!r}.")
-    found = _find(os.fspath(model), task)
-    preset, store = found if isinstance(found, tuple) else (found, None)
-    if preset.task != task:
-        raise ModelError(
-            f"'{preset.name}' is a model to {preset.task} with, and can't {task}. "
-            f"Use one of: {', '.join(presets_for(task))}."
-        )
-    source = preset.source
-    if store and path:
-        raise InputError(
-            f"A path holds a preset's files, and '{model}' is no preset. Give just one."
-        )
-    if folder := path or source.folder:
-        store = FolderStore(Path(folder).expanduser())
-    if store:
-        return preset, store
-    if not source.repo:
-        raise ModelError(f"The preset '{preset.name}' has no source. Add one, or give a path.")
-    return preset, HubStore(source.repo, source.revision, source.files, _advice(task, preset.name))
-
-
 class Model:
-    """A model ready to be opened. Making one checks the request, and downloads no weights."""
+    """A model ready to be opened. Making one checks the request, and downloads no weights.
 
-    def __init__(self, request: Request, task: Task) -> None:
-        self._devices, self._threads = request.check(), request.threads
-        self.preset, self.store = _resolve(request.model, request.path, task)
+    `device` and `precision` are the first choice until it is opened, and then the ones in use.
+    """
+
+    def __init__(self, request: Request, task: Task | None) -> None:
+        self._request, self._devices = request, request.check()
+        self.preset, self.store = resolve(request.model, request.path, task)
         self.store.notice = self.preset.notice
-        self.precision = self._choose_precision(request.precision)
+        self.built: Path | None = None
         self._images = False
+        self._choose(self._devices[0])
 
     def image_tower(self) -> "Model":
-        """A CLIP model's other half. In a folder, one from a repo of its own lies in `vision`."""
+        """A CLIP model's other half."""
         images, tower = self.preset.images, copy.copy(self)
-        if self.preset.family != "clip" or (self.preset.graphs and not images.graphs):
+        if not self.has_image_tower:
             raise ModelError(f"'{self.preset.name}' can't embed pictures. Use the preset clip.")
-        if isinstance(self.store, FolderStore) and images.source:
-            tower.store = FolderStore(Path(str(self.store), "vision"))
-        elif (source := images.source) and source.repo:
-            advice = _advice("embed", self.preset.name)
-            tower.store = HubStore(source.repo, source.revision, source.files, advice)
+        if (source := images.source) and isinstance(self.store, FolderStore):
+            hashes = {} if self._request.path else source.sha256
+            tower.store = FolderStore(self.store.folder / VISION_FOLDER, hashes)
+        elif source and source.repo:
+            tower.store = hub_store(source, self.preset.name, "embed")
         graphs: dict[Precision, dict[Role, str]] = {
-            p: {"model": f} for p, f in images.graphs.items()
+            p: {"model": f} for p, f in images.graphs.items() if self.preset.graphs
         }
-        tower.preset = replace(self.preset, graphs=graphs if self.preset.graphs else {})
-        tower.precision, tower._images = tower._choose_precision(self.precision), True
+        # The published fp16 tower is reported not to load everywhere, so `auto` doesn't take it.
+        precision = "fp32" if graphs and self.precision == "fp16" else self.precision
+        tower.preset = replace(self.preset, graphs=graphs, gpu_graphs={}, precision=precision)
+        tower._images, tower.store.thorough = True, self.store.thorough
+        tower._choose(self.device)
         return tower
+
+    @property
+    def has_image_tower(self) -> bool:
+        preset = self.preset
+        return preset.family == "clip" and bool(preset.images.graphs or not preset.graphs)
 
     def config(self) -> dict[str, Any]:
         return self.store.json("config.json")
 
     def has_graph(self, role: Role) -> bool:
         """Whether this is a published export with such a graph."""
-        return role in self.preset.graphs.get(self.precision, {})
+        return role in self._published().get(self.precision, {})
 
     def open(self, *roles: Role) -> list[Session]:
-        """Sessions on the first device that starts, building the graphs if they are new."""
-        for device in self._devices[:-1]:
+        """Sessions on the first device that runs them, building the graphs if they are new."""
+        *firsts, last = self._devices
+        for device, following in zip(firsts, self._devices[1:], strict=True):
             try:
                 return self._open_on(device, roles)
             except DeviceError as error:
-                notify(f"Falling back from {device}. {error}")
-        return self._open_on(self._devices[-1], roles)
+                notify(f"Using {following} for '{self.preset.name}'. {error}")
+        return self._open_on(last, roles)
 
-    def _choose_precision(self, asked: Any) -> Precision:
-        graphs = self.preset.graphs
-        present = [name for name in graphs if all(map(self.store.has, graphs[name].values()))]
-        offered: list[Any] = present or list(graphs or BUILT_PRECISIONS)
+    def _published(self) -> dict[Precision, dict[Role, str]]:
+        """The graphs for this device, of those that the store has if it has any."""
+        graphs = dict(self.preset.graphs)
+        for precision, files in self.preset.gpu_graphs.items():
+            if self.device.kind in GPUS and all(map(self.store.has, files.values())):
+                graphs[precision] = files
+        return {p: f for p, f in graphs.items() if all(map(self.store.has, f.values()))} or graphs
+
+    def _choose(self, device: Device) -> None:
+        self.device = device
+        preset, asked = self.preset, self._request.precision
+        offered: list[Any] = list(self._published() or BUILT_PRECISIONS)
+        liked: list[Any] = [preset.precision]
+        if device.kind != "cpu":
+            liked += [*preset.gpu_graphs, "fp16", "fp32"] if device.kind in GPUS else ["fp32"]
         if asked == "auto":
-            asked = self.preset.precision if self.preset.precision in offered else offered[0]
+            asked = next(precision for precision in (*liked, *offered) if precision in offered)
         if asked not in offered:
             raise ModelError(
-                f"'{self.preset.name}' doesn't come in {asked}. Use one of: {', '.join(offered)}."
+                f"'{preset.name}' doesn't come in {asked}. Use one of: {', '.join(offered)}."
             )
-        chosen: Precision = asked
-        return chosen
+        self.precision: Precision = offered[offered.index(asked)]
 
     def _open_on(self, device: Device, roles: tuple[Role, ...]) -> list[Session]:
+        self._choose(device)
+        threads, name, task = self._request.threads, self.preset.name, self.preset.task
         if not self.preset.graphs:
-            folder = self._built(Target.of(self.precision, device))
-            return [Session(folder / f"{role}.onnx", device, self._threads) for role in roles]
-        files = self.preset.graphs[self.precision]
+            self.built = self._build()
+            return [Session(self.built / f"{role}.onnx", device, threads) for role in roles]
+        files = self._published()[self.precision]
         if files.keys() != set(roles):
-            raise ModelError(
-                f"The graphs of '{self.preset.name}' must be named {' and '.join(roles)}."
-            )
-        if device.kind == "directml" and self.preset.family == "chat":
+            raise ModelError(f"The graphs of '{name}' must be named {' and '.join(roles)}.")
+        merged = task == "translate" and "decoder_with_past" not in files
+        if device.kind == "directml" and (merged or task == "generate"):
+            # It takes no empty cache, and its fused attention ignores a cache that isn't shared.
             raise DeviceError(
-                "Published chat exports can give wrong text on DirectML. Use a checkpoint, such as "
-                "the preset lfm2-350m, or the cpu device."
+                f"The published decoder of '{name}' can fail or give wrong text on DirectML. "
+                f"Use a checkpoint, such as the preset {DEFAULT_PRESETS[task]}."
             )
-        return [Session(self.store.graph(files[role]), device, self._threads) for role in roles]
+        paths = [self.store.graph(files[role], label_of(name)) for role in roles]
+        return [Session(path, device, threads) for path in paths]
 
-    def _built(self, target: Target) -> Path:
-        config = self.config()
-        check_family(self.store, self.preset, config)
-        target = replace(target, token_classes=self.preset.task == "punctuate", images=self._images)
-        adapter = Path(given) if (given := self.preset.source.adapter) else None
+    @property
+    def target(self) -> Target:
+        target = Target.of(self.precision, self.device)
+        return replace(target, token_classes=self.preset.task == "punctuate", images=self._images)
+
+    def graphs_name(self, target: Target) -> str:
+        """What the built graphs are cached as. It changes with all that they depend on."""
         identity = self.store.identity()
-        if adapter:
-            for name in ("adapter_config.json", "adapter_model.safetensors"):
-                identity += hashlib.sha256(read_bytes(adapter / name)).hexdigest()
+        if adapter := self.preset.source.adapter:
+            identity += "".join(sha256(Path(adapter, name)) for name in ADAPTER_FILES)
+        return folder_name(self.preset.name, identity, target)
+
+    def _build(self) -> Path:
+        store, config, adapter = self.store, self.config(), self.preset.source.adapter
+        check_family(store, self.preset, config)
+        name = self.graphs_name(self.target)
+        if isinstance(store, FolderStore):
+            ready = store.folder / GRAPHS_FOLDER / name
+            if not flaw(ready, thorough=store.thorough):
+                return ready
 
         def build(folder: Path) -> None:
             from onnxpipe.graphs import build_graphs
 
-            build_graphs(config, self.store.weights(), target, folder, adapter)
+            merged = Path(adapter) if adapter else None
+            build_graphs(config, store.weights(), self.target, folder, merged)
 
-        label = re.sub(r"[^\w.]+", "-", Path(self.preset.name).name)[:40].strip(".") or "model"
-        return cached_graphs(label, identity, target, build)
+        return cached_folder(name, build, thorough=store.thorough)

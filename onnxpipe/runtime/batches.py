@@ -1,7 +1,7 @@
 """Sorts token sequences into padded batches, and returns results in input order."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +12,14 @@ from onnxpipe.runtime.windows import Stride, Tape, stitch
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
+
+_LEAST_BUCKET, _WIDEST_STEP = 32, 512
+
+
+def bucket(length: int) -> int:
+    """The first of 32, 64, ... 512, 1024, 1536, ... that holds `length`."""
+    step = min(_WIDEST_STEP, max(_LEAST_BUCKET, 1 << (length - 1).bit_length()))
+    return length + -length % step
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,11 @@ class Padding:
     value: int = 0
     widths: tuple[int, ...] = ()
     dtype: type[np.integer] = np.int64
+
+    def bucketed(self, most: int) -> "Padding":
+        """With a few widths, for a device that is slow on a new shape."""
+        widths = {min(most, bucket(length)) for length in range(1, most + 1)}
+        return self if self.widths else replace(self, widths=tuple(sorted(widths)))
 
     def width(self, longest: int) -> int:
         if not self.widths:
@@ -62,7 +75,8 @@ class Batch:
     def framed(self, opening: Sequence[int], closing: Sequence[int], pad: int) -> "Batch":
         """With these tokens around each row."""
         rows = zip(self.ids.tolist(), self.lengths, strict=True)
-        return Padding(pad).apply([[*opening, *ids[:length], *closing] for ids, length in rows])
+        padding = Padding(pad, (len(opening) + self.ids.shape[1] + len(closing),))
+        return padding.apply([[*opening, *ids[:length], *closing] for ids, length in rows])
 
 
 def plan_batches(

@@ -2,50 +2,117 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
 
-import onnxruntime
+from onnxpipe.errors import DeviceError, first_line, suggestion
+from onnxpipe.runtime.wheels import clash, install_command, runtime
 
-from onnxpipe.errors import DeviceError
-
-_PROVIDERS = {
-    "cuda": "CUDAExecutionProvider",
-    "directml": "DmlExecutionProvider",
-    "cpu": "CPUExecutionProvider",
+_SUFFIX, _PLUGIN = "ExecutionProvider", "onnxruntime_ep_"
+_NAME = re.compile(r"([a-z][a-z0-9]*)(?::([0-9]{1,4}))?((?:,\w+=.*)?)", re.IGNORECASE)
+_WHEELS = {
+    "cuda": "onnxruntime-gpu",
+    "tensorrt": "onnxruntime-gpu",
+    "directml": "onnxruntime-directml",
+    "openvino": "onnxruntime-openvino",
+    "webgpu": "onnxruntime-webgpu",
 }
-_WHEELS = {"cuda": "onnxruntime-gpu", "directml": "onnxruntime-directml"}
+_MEMORIES = {"cuda": "cuda", "tensorrt": "cuda", "directml": "dml", "webgpu": "webgpu"}
+GPUS = ("cuda", "directml")  # In the order that `auto` tries them.
 
 
 @dataclass(frozen=True)
 class Device:
-    """A kind of device, and which one of that kind."""
+    """A kind of device, which one of that kind, and the user's options for its provider."""
 
     kind: str
     index: int = 0
+    options: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
-        return self.kind if self.kind == "cpu" else f"{self.kind}:{self.index}"
+        return f"{self.kind}:{self.index}" if self.index or self.kind in GPUS else self.kind
 
     @property
     def provider(self) -> str:
-        return _PROVIDERS[self.kind]
+        return providers()[self.kind]
 
     @property
-    def provider_options(self) -> dict[str, str]:
-        return {} if self.kind == "cpu" else {"device_id": str(self.index)}
+    def memory(self) -> str:
+        """ONNX Runtime's name for where this device keeps its tensors."""
+        return _MEMORIES.get(self.kind, "cpu")
+
+    @property
+    def bucketed(self) -> bool:
+        """DirectML compiles an operator anew whenever its shapes change."""
+        return self.kind == "directml"
+
+    def configure(self, options: Any) -> list[tuple[str, dict[str, str]]] | None:
+        """Sets up a session's options, and returns its `providers` argument."""
+        given = {"device_id": str(self.index)} if self.index or self.kind == "directml" else {}
+        if self.kind == "cuda":  # The default times every algorithm on each new shape.
+            given["cudnn_conv_algo_search"] = "HEURISTIC"
+        if self.kind == "directml":
+            options.enable_mem_pattern = False
+            options.execution_mode = runtime().ExecutionMode.ORT_SEQUENTIAL
+        if self.kind in GPUS or self.kind == "cpu" or not _plugin(self.kind):
+            return [(self.provider, given | dict(self.options))]
+        offered = [each for each in runtime().get_ep_devices() if each.ep_name == self.provider]
+        if self.index >= len(offered):
+            raise DeviceError(f"{self.kind} has {len(offered)} devices. Number them from 0.")
+        options.add_provider_for_devices([offered[self.index]], dict(self.options))
+        return None
 
 
-def choose_devices(name: str) -> list[Device]:
-    """The devices to try, in order. Only `auto` gives more than one."""
-    installed = onnxruntime.get_available_providers()
-    found = re.fullmatch(r"auto|cpu|(cuda|directml)(?::([0-9]{1,4}))?", str(name).lower())
-    if not found:
-        raise DeviceError(f"Unknown device {name!r}. Use auto, cpu, cuda[:N] or directml[:N].")
-    if found[0] == "auto":
-        return [Device(kind) for kind, provider in _PROVIDERS.items() if provider in installed]
-    device = Device(found[1] or "cpu", int(found[2] or 0))
-    if device.provider not in installed:
+CPU = Device("cpu")
+
+
+def providers() -> dict[str, str]:
+    """Those that the wheel lists, by kind. Azure's runs nothing here."""
+    names = [name for name in runtime().get_available_providers() if name.endswith(_SUFFIX)]
+    kinds = {name.removesuffix(_SUFFIX).lower().replace("dml", "directml"): name for name in names}
+    return {kind: name for kind, name in kinds.items() if kind != "azure"}
+
+
+def plugins() -> list[str]:
+    """The kinds that are installed as packages of their own, beside any wheel."""
+    names = (module.name for module in iter_modules())
+    return [name.removeprefix(_PLUGIN) for name in names if name.startswith(_PLUGIN)]
+
+
+@cache
+def _plugin(kind: str) -> bool:
+    """Registers a plugin, unless the wheel has the provider itself."""
+    if kind in providers() or kind not in plugins():
+        return False
+    try:
+        module = import_module(_PLUGIN + kind)
+        runtime().register_execution_provider_library(kind, module.get_library_path())
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise DeviceError(
-            f"The installed ONNX Runtime has no {device.kind} support. Use the cpu device, or "
-            f"run: pip uninstall -y onnxruntime && pip install {_WHEELS[device.kind]}"
-        )
-    return [device]
+            f"The {kind} plugin doesn't load: {first_line(error)}. "
+            f"Run: pip install --upgrade onnxruntime onnxruntime-ep-{kind}"
+        ) from error
+    return True
+
+
+def named_device(name: object) -> Device:
+    """`KIND[:N][,OPTION=VALUE...]`, if the installed ONNX Runtime has that kind."""
+    found = _NAME.fullmatch(str(name))
+    kind = (
+        found[1].lower().removesuffix(_SUFFIX.lower()).replace("dml", "directml") if found else ""
+    )
+    if found and kind not in providers() and _plugin(kind) and kind not in providers():
+        raise DeviceError(f"The {kind} plugin finds no device. Check its driver, or use the cpu.")
+    if found and kind in providers() and (kind != "cpu" or not found[2]):
+        pairs = (pair.partition("=") for pair in re.split(r",(?=\w+=)", found[3])[1:])
+        return Device(kind, int(found[2] or 0), tuple((key, value) for key, _, value in pairs))
+    if kind in _WHEELS:
+        fix = clash() or f"Run: {install_command(_WHEELS[kind])}"
+        raise DeviceError(f"The installed ONNX Runtime has no {kind} support. {fix}")
+    known = dict.fromkeys(["auto", "cpu", *GPUS, *providers(), *plugins()])
+    raise DeviceError(
+        f"Unknown device {name!r}.{suggestion(kind, known)} Use one of {', '.join(known)}, "
+        "as in cuda, cuda:1 or cuda,gpu_mem_limit=2000000000."
+    )

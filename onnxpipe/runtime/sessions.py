@@ -1,25 +1,26 @@
 """One ONNX graph on one device, with its contract read off the session."""
 
 import os
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-import onnxruntime
 
 from onnxpipe.arrays import Array
-from onnxpipe.errors import DeviceError, ModelError, OnnxpipeError, first_line
+from onnxpipe.errors import DeviceError, ModelError, OnnxpipeError, first_line, notify
 from onnxpipe.runtime.devices import Device
-
-# Windows builds ignore the environment variable that the package sets.
-onnxruntime.disable_telemetry_events()
+from onnxpipe.runtime.wheels import install_command, runtime
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 _FATAL_ONLY = 4
+_PRODUCT = re.compile("MatMul|Gemm|Conv|Attention|LSTM|GRU")
+_TURNS: dict[int, AbstractContextManager[object]] = {}
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,40 @@ class Port:
         shape = tuple(size if isinstance(size, int) else None for size in argument.shape)
         return cls(argument.type.removeprefix("tensor(").removesuffix(")"), shape)
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(_NUMPY_NAMES.get(self.type, self.type))
 
+    def fit(self, value: Any) -> "Tensor":
+        if isinstance(value, Resident) and value.dtype == self.dtype:
+            return value
+        return np.asarray(value, self.dtype, "C")
+
+
+class Resident:
+    """A tensor that stays in a device's memory, until NumPy asks for it."""
+
+    def __init__(self, value: Any, dtype: np.dtype[Any], device: Device) -> None:
+        self.value, self.dtype, self.device = value, dtype, device
+        self.shape: tuple[int, ...] = tuple(value.shape())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        with _turn(self.device):
+            return np.array(self.value.numpy(), dtype)
+
+
+Tensor: TypeAlias = Array | Resident
+
+
+def _turn(device: Device) -> AbstractContextManager[object]:
+    """DirectML's sessions on one adapter share a queue, which takes one caller at a time."""
+    if device.kind != "directml":
+        return nullcontext()
+    return _TURNS.setdefault(device.index, threading.RLock())
+
 
 def _options(device: Device, threads: int | None) -> Any:
-    options = onnxruntime.SessionOptions()
+    options = runtime().SessionOptions()
     options.log_severity_level = _FATAL_ONLY  # Failures reach the caller as exceptions.
     if threads is None and hasattr(os, "sched_getaffinity"):
         # ONNX Runtime counts the machine's cores, even where the process may use only a few.
@@ -49,50 +77,111 @@ def _options(device: Device, threads: int | None) -> Any:
     options.intra_op_num_threads = threads or 0
     # Workers that spin on after a run take cores from the next session and from the caller.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if device.kind == "directml":
-        options.enable_mem_pattern = False
-        options.execution_mode = onnxruntime.ExecutionMode.ORT_SEQUENTIAL
+    if device.kind != "cpu":
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     return options
 
 
 class Session:
-    """Runs a graph. Safe to share between threads."""
+    """Runs a graph: the file at `path`, or `content` under that name. Threads may share it."""
 
-    def __init__(self, path: Path, device: Device, threads: int | None = None) -> None:
-        self.path, self.device = path, device
+    def __init__(
+        self, path: Path, device: Device, threads: int | None = None, content: bytes = b""
+    ) -> None:
+        self.path, self.device, self._turn = path, device, _turn(device)
+        options = _options(device, threads)
+        providers = device.configure(options)
         try:
-            self._session = onnxruntime.InferenceSession(
-                str(path),
-                _options(device, threads),
-                providers=[(device.provider, device.provider_options)],
-                enable_fallback=0,
-            )
+            with self._turn:
+                self._session = runtime().InferenceSession(
+                    content or str(path), options, providers=providers, enable_fallback=0
+                )
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise self._failure("load", error) from error
         if device.provider not in self._session.get_providers():
             raise DeviceError(
-                f"ONNX Runtime could not start {device}. "
-                "Check its driver and libraries, or use the cpu device."
+                f"ONNX Runtime could not start {device}. Check its driver and options. "
+                f"To mend its libraries, run: {install_command()}"
             )
+        if device.kind != "cpu":
+            self._check_placement()
         self.inputs = {port.name: Port.of(port) for port in self._session.get_inputs()}
         self.outputs = {port.name: Port.of(port) for port in self._session.get_outputs()}
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        self._turn: AbstractContextManager[object] = (
-            threading.Lock() if device.kind == "directml" else nullcontext()
+
+    def placement(self) -> list[tuple[str, str, bool]]:
+        """Each node's name and operator, and whether the device took it. Else the CPU has."""
+        # Wheels before 1.24.2 can't tell.
+        parts: Any = getattr(self._session, "get_provider_graph_assignment_info", list)()
+        own = self.device.provider
+        return [
+            (node.name, node.op_type, part.ep_name == own)
+            for part in parts
+            for node in part.get_nodes()
+        ]
+
+    def _check_placement(self) -> None:
+        products = [(kind, taken) for _, kind, taken in self.placement() if _PRODUCT.search(kind)]
+        if not (left := [kind for kind, taken in products if not taken]):
+            return
+        problem = (
+            f"{self.device} has no kernel for {len(left)} of the {len(products)} matrix products "
+            f"in {self.path.name} ({', '.join(sorted(set(left)))}), so they run on the CPU. "
+            "Use another precision or model, or the cpu device."
         )
+        if 2 * len(left) > len(products):
+            raise DeviceError(problem)
+        notify(problem)
 
     def run(self, offered: Mapping[str, Any], wanted: Sequence[str]) -> dict[str, Array]:
         """Feeds those of the `offered` values that the graph declares, in its own dtypes."""
+        feed = self._feed(offered, wanted)
+        try:
+            with self._turn:
+                results = dict(zip(wanted, self._session.run(wanted, feed), strict=True))
+        except Exception as error:
+            raise self._failure("run", error) from error
+        if any(array.dtype == np.float16 and np.isnan(array).any() for array in results.values()):
+            raise ModelError(f"{self.path} overflowed in fp16. Use the precision fp32.")
+        return results
+
+    def run_keeping(
+        self, offered: Mapping[str, Any], wanted: Sequence[str], kept: Sequence[str]
+    ) -> dict[str, Any]:
+        """As `run`, with further outputs that are `kept` on the device, to be fed again."""
+        names, device = [*wanted, *kept], self.device
+        if device.memory == "cpu":
+            return self.run(offered, names)
+        feed = self._feed(offered, names)
+        try:
+            with self._turn:
+                binding = self._session.io_binding()
+                for name, value in feed.items():
+                    if isinstance(value, Resident):
+                        binding.bind_ortvalue_input(name, value.value)
+                    else:
+                        binding.bind_cpu_input(name, value)
+                for name in wanted:
+                    binding.bind_output(name)
+                for name in kept:
+                    binding.bind_output(name, device.memory, device.index)
+                self._session.run_with_iobinding(binding)
+                binding.clear_binding_inputs()  # Else each step's outputs hold all earlier ones.
+                return {
+                    name: np.array(value.numpy())
+                    if name in wanted
+                    else Resident(value, self.outputs[name].dtype, device)
+                    for name, value in zip(names, binding.get_outputs(), strict=True)
+                }
+        except Exception as error:
+            raise self._failure("run", error) from error
+
+    def _feed(self, offered: Mapping[str, Any], wanted: Sequence[str]) -> dict[str, Tensor]:
         if absent := [name for name in wanted if name not in self.outputs]:
             raise self._mismatch(f"has no output named '{absent[0]}'")
         if absent := [name for name in self.inputs if name not in offered]:
             raise self._mismatch(f"needs an input named '{absent[0]}'")
-        feed = {name: np.asarray(offered[name], port.dtype) for name, port in self.inputs.items()}
-        try:
-            with self._turn:
-                return dict(zip(wanted, self._session.run(wanted, feed), strict=True))
-        except Exception as error:
-            raise self._failure("run", error) from error
+        return {name: port.fit(offered[name]) for name, port in self.inputs.items()}
 
     def bind(self, buffers: Mapping[str, tuple[str, Array]]) -> "Binding":
         """A way to run with `buffers`, {input: (output, array)}, updated where they lie."""
@@ -105,7 +194,7 @@ class Session:
         cause = f"Could not {action} {self.path} on {self.device}: {first_line(error)}."
         if self.device.kind == "cpu":
             return ModelError(f"{cause} If the file is damaged, delete it and get it again.")
-        return DeviceError(f"{cause} Check the driver and libraries, or use the cpu device.")
+        return DeviceError(f"{cause} Check its driver, options and memory, or use the cpu device.")
 
 
 class Binding:
@@ -117,13 +206,16 @@ class Binding:
         self._free = {name: p.dtype for name, p in session.inputs.items() if name not in buffers}
         self._binding = session._session.io_binding()
         for name, (output, array) in buffers.items():
-            value = onnxruntime.OrtValue.ortvalue_from_numpy(array)
+            value = runtime().OrtValue.ortvalue_from_numpy(array)
             self._binding.bind_ortvalue_input(name, value)
             self._binding.bind_ortvalue_output(output, value)
         self._slots = {output: slot for slot, (output, _) in enumerate(buffers.values())}
 
-    def run(self, offered: Mapping[str, Any], wanted: Sequence[str]) -> dict[str, Array]:
-        """As `Session.run`, for the inputs and outputs that aren't bound."""
+    def run_keeping(
+        self, offered: Mapping[str, Any], wanted: Sequence[str], kept: Sequence[str]
+    ) -> dict[str, Any]:
+        """As the session's, for the inputs and outputs that aren't bound."""
+        wanted = [*wanted, *kept]
         feed = {name: np.asarray(offered[name], dtype, "C") for name, dtype in self._free.items()}
         for name, array in feed.items():
             self._binding.bind_cpu_input(name, array)

@@ -1,29 +1,54 @@
-"""A model's files, from a folder or from the hub. Only what is asked for is downloaded."""
+"""A model's files, wherever they come from. Only what is asked for is downloaded."""
 
+import hashlib
 import json
+import os
+import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from onnxpipe.errors import DownloadError, MissingFileError, StorageError, first_line, notify
-from onnxpipe.formats.files import malformed, read_json, write_atomically
-from onnxpipe.runtime.graph_cache import cache_home
+from onnxpipe.errors import MissingFileError, ModelError
+from onnxpipe.formats.files import malformed, read_json
+from onnxpipe.runtime.graph_cache import cached_folder
+from onnxpipe.runtime.seals import is_whole
 
 _SAFETENSORS = ("model.safetensors", "model.safetensors.index.json")
 _PICKLED = ("pytorch_model.bin", "pytorch_model.bin.index.json")
+WEIGHT_FILES = _SAFETENSORS + _PICKLED
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a path leads into its folder, on Windows too."""
+    return not (name.startswith("/") or ".." in name.split("/") or {*name} & {*"\\:\0"})
+
+
+def _link(source: Path, destination: Path) -> None:
+    try:
+        os.link(source, destination)
+    except OSError:  # Another file system, or another user's file.
+        shutil.copyfile(source, destination)
 
 
 class Store(ABC):
-    """Files are named as in a hub repo, with `/` between folders."""
+    """Files are named as in a hub repo, with `/` between folders. `hashes` are SHA-256."""
 
     notice = ""  # For the user, once a file has had to be downloaded.
+    thorough = False  # Hashes even the files that are sealed.
 
-    @abstractmethod
+    def __init__(self, hashes: Mapping[str, str]) -> None:
+        self._hashes = hashes
+        self.fetched: dict[str, Path] = {}
+
     def has(self, name: str) -> bool:
         """Whether the model has this file. It isn't downloaded."""
+        if not stays_inside(name):
+            raise ModelError(f"{self} names a file outside itself, {name!r}. Use another model.")
+        return self._holds(name)
+
+    @abstractmethod
+    def _holds(self, name: str) -> bool: ...
 
     @abstractmethod
     def _obtain(self, name: str) -> Path: ...
@@ -37,7 +62,9 @@ class Store(ABC):
             raise MissingFileError(
                 f"{self} has no {name}. Check that the model is complete, and of this kind."
             )
-        return self._obtain(name)
+        if name not in self.fetched:
+            self.fetched[name] = self._obtain(name)
+        return self.fetched[name]
 
     def json(self, name: str, *, optional: bool = False) -> dict[str, Any]:
         return {} if optional and not self.has(name) else read_json(self.fetch(name))
@@ -47,20 +74,29 @@ class Store(ABC):
         layout = next((names for names in layouts if all(map(self.has, names))), layouts[0])
         return [self.fetch(name) for name in (*layout, *filter(self.has, extras))][0]  # noqa: RUF015
 
-    def graph(self, name: str) -> Path:
-        """A published graph, with its external data beside it."""
+    def graph(self, name: str, label: str) -> Path:
+        """A published graph, with its external data beside it. `label` names it in the cache."""
         path = self.fetch(name)
         data = [f"{name}.data", f"{name}_data", *(f"{name}_data_{part}" for part in range(1, 32))]
-        for part in filter(self.has, data):
-            self.fetch(part)
-        return path
+        real = {f.name: f.resolve() for f in (path, *map(self.fetch, filter(self.has, data)))}
+        if len({file.parent for file in real.values()}) == 1:
+            return path
+        # ONNX Runtime refuses data that a link puts in another folder, as the hub's cache may.
+        stamps = [(name, str(file), file.stat().st_mtime_ns) for name, file in real.items()]
+
+        def gather(folder: Path) -> None:
+            for name, file in real.items():
+                _link(file, folder / name)
+
+        key = hashlib.sha256(json.dumps(stamps).encode()).hexdigest()[:16]
+        return cached_folder(f"{label}-linked-{key}", gather, thorough=self.thorough) / path.name
 
     def has_weights(self, *, pickled: bool = False) -> bool:
         return any(map(self.has, _PICKLED if pickled else _SAFETENSORS))
 
     def weights(self) -> list[Path]:
         """A checkpoint's file, or its shards. PyTorch's own format is the second choice."""
-        first = next(filter(self.has, _SAFETENSORS + _PICKLED), _SAFETENSORS[0])
+        first = next(filter(self.has, WEIGHT_FILES), _SAFETENSORS[0])
         if not first.endswith(".json"):
             return [self.fetch(first)]
         places = self.json(first).get("weight_map")
@@ -73,126 +109,32 @@ class Store(ABC):
 class FolderStore(Store):
     """A local folder. A file that the hub keeps under `onnx/` may lie at its top."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, hashes: Mapping[str, str] | None = None) -> None:
         if not folder.is_dir():
             raise MissingFileError(f"There is no folder {folder}. Name the model's folder.")
-        self._folder = folder
+        super().__init__(hashes or {})
+        self.folder = folder
 
     def __str__(self) -> str:
-        return str(self._folder)
+        return str(self.folder)
 
-    def has(self, name: str) -> bool:
-        return self._obtain(name).is_file()
+    def _place(self, name: str) -> Path:
+        path = self.folder / name
+        return path if os.path.exists(path) else self.folder / name.removeprefix("onnx/")  # noqa: PTH110
+
+    def _holds(self, name: str) -> bool:
+        return name in self._hashes or os.path.isfile(self._place(name))  # noqa: PTH113
 
     def _obtain(self, name: str) -> Path:
-        path = self._folder / name
-        return path if path.exists() else self._folder / name.removeprefix("onnx/")
+        path, expected = self._place(name), self._hashes.get(name)
+        if expected and not is_whole(path, expected, thorough=self.thorough):
+            raise ModelError(f"{path} is damaged: its hash isn't the preset's. Copy it again.")
+        return path
 
     def identity(self) -> str:
+        """With hashes, it is the same wherever the folder is copied."""
+        if {*self._hashes} & {*WEIGHT_FILES}:
+            return json.dumps([self.json("config.json"), self._hashes], sort_keys=True)
         files = [(str(path.resolve()), path.stat()) for path in self.weights()]
         stamps = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
         return json.dumps([self.json("config.json"), stamps], sort_keys=True)
-
-
-class HubStore(Store):
-    """A hub repo. A file in the hub's cache is used as it is, with no connection.
-
-    Without `files`, the hub is asked once for the repo's listing and commit, and both are kept.
-    `advice` ends the message of a failed download.
-    """
-
-    def __init__(self, repo: str, revision: str, files: Collection[str], advice: str) -> None:
-        self._repo, self._revision, self._files, self._advice = repo, revision, files, advice
-
-    def __str__(self) -> str:
-        return f"The hub repo {self._repo}"
-
-    def has(self, name: str) -> bool:
-        return name in self._listing[1]
-
-    def identity(self) -> str:
-        return f"{self._repo}@{self.fetch('config.json').parent.name}"
-
-    def _obtain(self, name: str) -> Path:
-        import huggingface_hub
-
-        revision = self._listing[0]
-        try:
-            cached = huggingface_hub.try_to_load_from_cache(self._repo, name, revision=revision)
-            if isinstance(cached, str):
-                return Path(cached)
-            self._knock(name, revision)
-            path = Path(huggingface_hub.hf_hub_download(self._repo, name, revision=revision))
-        except Exception as error:  # The client lets its HTTP library's errors through.
-            raise self._failure(f"{name} from {self._repo}", error) from error
-        if notice := self.notice:
-            self.notice = ""
-            notify(notice)
-        return path
-
-    def _knock(self, name: str, revision: str) -> None:
-        """Fails at once where there is no connection. A download would retry for 25 seconds."""
-        import huggingface_hub
-
-        with suppress(huggingface_hub.errors.HfHubHTTPError):  # Any answer will do.
-            url = huggingface_hub.hf_hub_url(self._repo, name, revision=revision)
-            huggingface_hub.get_hf_file_metadata(url)
-
-    @cached_property
-    def _listing(self) -> tuple[str, Collection[str]]:
-        """The revision to download, and its files."""
-        if self._files:
-            return self._revision, self._files
-        import huggingface_hub
-
-        label = f"{self._repo}@{self._revision}".replace("/", "--")
-        kept = cache_home() / "listings" / f"{label}.json"
-        with suppress(OSError, ValueError, KeyError):
-            listing = read_json(kept)
-            return listing["commit"], listing["files"]
-        try:
-            info = huggingface_hub.model_info(self._repo, revision=self._revision)
-        except Exception as error:
-            return self._cached_listing(error)
-        commit, files = info.sha or self._revision, [file.rfilename for file in info.siblings or []]
-        with suppress(OSError):  # A read-only cache only costs another look-up.
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(kept, json.dumps({"commit": commit, "files": files}).encode())
-        return commit, files
-
-    def _cached_listing(self, error: Exception) -> tuple[str, Collection[str]]:
-        """What another program has put in the hub's cache, for when the hub can't be asked."""
-        import huggingface_hub
-
-        with suppress(ValueError):
-            config = huggingface_hub.try_to_load_from_cache(
-                self._repo, "config.json", revision=self._revision
-            )
-            if isinstance(config, str):
-                snapshot = Path(config).parent
-                files = [path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*")]
-                return snapshot.name, files
-        raise self._failure(self._repo, error) from error
-
-    def _failure(self, what: str, error: BaseException) -> OSError:
-        causes = [error]
-        while cause := causes[-1].__cause__:
-            causes.append(cause)
-        if isinstance(error, OSError) and error.errno and error.filename:
-            return StorageError(
-                f"Could not save {what} to the hub's cache: {error.strerror}. "
-                "Free some space, or set HF_HOME to a writable folder."
-            )
-        import huggingface_hub
-
-        responses = [getattr(cause, "response", None) for cause in causes]
-        status = next((r.status_code for r in responses if r is not None), None)
-        if huggingface_hub.constants.HF_HUB_OFFLINE:
-            reason = "it isn't in the cache, and HF_HUB_OFFLINE is set"
-        elif status in (401, 403):
-            reason = f"the hub refused (HTTP {status}). Check the name, HF_TOKEN and any proxy"
-        elif status:
-            reason = f"the hub answered HTTP {status}. Check the name, or try again later"
-        else:
-            reason = f"{first_line(causes[-1])}. Check the connection"
-        return DownloadError(f"Could not download {what}: {reason}. {self._advice}")

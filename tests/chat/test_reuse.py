@@ -8,7 +8,7 @@ from onnxpipe import Generator
 from onnxpipe.decoding import driver, prefixes
 from onnxpipe.decoding.driver import Decoder
 from onnxpipe.decoding.prefixes import Prefixes
-from onnxpipe.runtime.graph_cache import Target
+from onnxpipe.runtime.targets import Target
 from tests import tiny
 from tests.toy_tokenizers import words
 

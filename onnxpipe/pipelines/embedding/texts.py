@@ -53,6 +53,8 @@ class TextTower:
         self._head = Head(self._settings, store)
         self.begin("mean", None, True)
         (self._session,) = model.open("model")
+        if model.device.bucketed:
+            self._padding = self._padding.bucketed(self._settings.max_tokens)
 
     def begin(self, overflow: str, prompt: str | None, normalize: bool) -> Call:
         """Checks a call's options. Any model takes query and document, if only to ignore them."""

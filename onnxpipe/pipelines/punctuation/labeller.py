@@ -65,7 +65,9 @@ class Labeller(ABC):
             stride = Stride(stride.size, _LIVE_STEP, min(lookahead, stride.size // 2), eager=True)
         # An export of a fixed size takes one window at a time.
         budget = max(self.padding.widths, default=BATCH_TOKENS)
-        return map_windows(self._run, tapes, stride, budget, self.padding)
+        bucketed = self._session.device.bucketed
+        padding = self.padding.bucketed(stride.size) if bucketed else self.padding
+        return map_windows(self._run, tapes, stride, budget, padding)
 
     def _check_outputs(self, logits: Array, count: int) -> Array:
         if logits.ndim != 3 or logits.shape[-1] != count:

@@ -24,9 +24,12 @@ _KINDS: dict[str, type[Labeller]] = {
 }
 
 
-def _open(request: Request) -> Labeller:
-    model = Model(request, "punctuate")
+def labeller_of(model: Model) -> Labeller:
     return _KINDS[model.preset.family](model)
+
+
+def _open(request: Request) -> Labeller:
+    return labeller_of(Model(request, "punctuate"))
 
 
 class Router:

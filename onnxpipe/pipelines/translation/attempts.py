@@ -37,7 +37,6 @@ class Outcome:
 
     candidates: tuple[Candidate, ...]
     troubles: tuple[Trouble, ...] = ()
-    retried: bool = False
 
 
 def as_part(translation: str, source: str) -> str:
@@ -67,7 +66,7 @@ class Attempts:
             if sentence not in pieces:
                 trouble = Trouble.FLAWED if candidates else Trouble.NOTHING
                 best = candidates[0] if candidates else Candidate(sentence.text, float("-inf"))
-                self.done[sentence] = Outcome((best,), (trouble,), True)
+                self.done[sentence] = Outcome((best,), (trouble,))
         if pieces:
             self.translate(p for own in pieces.values() for p in own if isinstance(p, Sentence))
             self.done |= {sentence: self._joined(own) for sentence, own in pieces.items()}
@@ -91,7 +90,7 @@ class Attempts:
                 if any(map(str.isalnum, text)) and order == sentence.ordered:
                     whole.setdefault(text, replace(candidate, text=text))
             if sound := [each for each in whole.values() if not (each.runaway or each.gapped)]:
-                self.done[sentence] = Outcome(tuple(sound[: self._count]), retried=attempt > 0)
+                self.done[sentence] = Outcome(tuple(sound[: self._count]))
             else:
                 failed[sentence] = list(whole.values())
         return failed
@@ -117,4 +116,4 @@ class Attempts:
         )
         score = fmean(outcome.candidates[0].score for outcome in outcomes)
         troubles = dict.fromkeys(trouble for outcome in outcomes for trouble in outcome.troubles)
-        return Outcome((Candidate(text, score),), (Trouble.PIECES, *troubles), True)
+        return Outcome((Candidate(text, score),), (Trouble.PIECES, *troubles))

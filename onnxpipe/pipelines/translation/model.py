@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class SentenceModel:
             )
         self.prompts = prompts_for(self.preset, model.store)
         self.prompts.encode("")  # A broken tokenizer should fail before the weights download.
+        self._opening = cache(self.prompts.opening)
         self._repeats = Repeats(self.prompts.piece)
         try:
             self._pad, self._end = config["pad_token_id"], config["eos_token_id"]
@@ -70,6 +72,9 @@ class SentenceModel:
         split: list[Role] = ["decoder_with_past"] if model.has_graph("decoder_with_past") else []
         self._encoder, *openers, self._decoder = model.open("encoder", "decoder", *split)
         self._opener = openers[0] if openers else None
+        self._padding = Padding(self._pad)
+        if model.device.bucketed:
+            self._padding = self._padding.bucketed(config.get("max_position_embeddings", 1024))
 
     def _read_defaults(self, model: Model, config: dict[str, Any]) -> None:
         given = self.preset.translate
@@ -87,6 +92,10 @@ class SentenceModel:
         self.beams = self._search.beams
         self.longest_source = min(max(1, self._ceiling // 2), _LONGEST_SOURCE)
 
+    def row(self, text: str, source: str, target: str) -> list[int]:
+        """What the encoder gets for a sentence."""
+        return [*self._opening(source, target), *self.prompts.encode(text), self._end]
+
     def translate(
         self,
         sentences: Sequence[tuple[str, str]],
@@ -97,9 +106,7 @@ class SentenceModel:
         progress: Progress | None = None,
     ) -> list[list[Candidate]]:
         """The candidates for each (text, source language), best first. `strict` bars flaws."""
-        sources = {source for _, source in sentences}
-        openings = {source: self.prompts.opening(source, target) for source in sources}
-        rows = [[*openings[s], *self.prompts.encode(text), self._end] for text, s in sentences]
+        rows = [self.row(text, source, target) for text, source in sentences]
         forced = self.prompts.forced(target)
         search = replace(self._search, beams=beams, forced=len(forced))
         search = replace(search, early_stopping=True) if beams == 1 else search
@@ -118,7 +125,7 @@ class SentenceModel:
             return [[self._candidate(each, row) for each in own] for own, row in pairs]
 
         budget, most_rows = BATCH_TOKENS // max(beams, _FEWEST_SHARES), BATCH_ROWS // beams
-        return map_batches(run, rows, budget, Padding(self._pad), progress, most_rows)
+        return map_batches(run, rows, budget, self._padding, progress, most_rows)
 
     def decoder(self, batch: Batch) -> Decoder:
         source = encode(self._encoder, batch)

@@ -1,0 +1,107 @@
+"""`onnxpipe doctor`. It has to work where ONNX Runtime doesn't."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import typer
+
+from onnxpipe.cli.storing import megabytes
+from onnxpipe.errors import DeviceError
+from onnxpipe.runtime.devices import plugins, providers
+from onnxpipe.runtime.graph_cache import built_graphs, flaw
+from onnxpipe.runtime.hub import hub_cache
+from onnxpipe.runtime.seals import cache_home
+from onnxpipe.runtime.wheels import clash, install_command, installed_wheels, runtime
+
+_LIBRARIES = ("onnxpipe", "numpy", "onnx", "tokenizers", "huggingface_hub")
+_FEATURES = ("AVX2", "AVX512F", "AVX512VNNI", "AVX512FP16", "ASIMD", "ASIMDDP", "ASIMDHP", "SVE")
+_PROBLEM, _PATIENCE = "PROBLEM", 120
+_START = """
+import sys
+from onnxpipe.errors import DeviceError
+from onnxpipe.runtime.startup import choose_devices
+try:
+    choose_devices(sys.argv[1])
+except DeviceError as error:
+    print(error)
+"""
+
+Lines = Iterator[tuple[str, str]]
+
+
+def _versions() -> Lines:
+    yield "python", f"{platform.python_version()} on {platform.platform()}"
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            yield name, version(name)
+    yield from installed_wheels().items()
+    if problem := clash():
+        yield _PROBLEM, problem
+
+
+def _trial(kind: str) -> str:
+    """In a process of its own, since a broken driver can take one down."""
+    command = [sys.executable, "-c", _START, kind]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE)
+    except subprocess.TimeoutExpired:
+        return "It hangs. Check its driver."
+    return f"It crashes with status {done.returncode}." if done.returncode else done.stdout.strip()
+
+
+def _devices() -> Lines:
+    try:
+        runtime()
+    except DeviceError as error:
+        yield _PROBLEM, str(error)
+        return
+    kinds = dict.fromkeys([*providers(), *plugins()])
+    for kind in kinds:
+        yield kind, f"doesn't start. {cause}" if (cause := _trial(kind)) else "starts"
+    if "cuda" not in kinds and shutil.which("nvidia-smi"):
+        yield "cuda", f"isn't in this wheel. Run: {install_command('onnxruntime-gpu')}"
+
+
+def _processor() -> Lines:
+    found = import_module("numpy._core._multiarray_umath").__cpu_features__
+    features = " ".join(name for name in _FEATURES if found.get(name))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    yield "processor", f"{platform.machine()}, {cores} threads, {features or 'no vector features'}"
+
+
+def _folder(path: Path) -> str:
+    existing = next(filter(os.path.exists, (path.absolute(), *path.absolute().parents)))
+    access = "writable" if os.access(existing, os.W_OK) and existing.is_dir() else "read-only"
+    return f"{path} ({access}, {megabytes(shutil.disk_usage(existing).free)} free)"
+
+
+def _caches() -> Lines:
+    yield "downloads", _folder(hub_cache())
+    built = list(built_graphs())
+    size = megabytes(sum(each.size for each in built))
+    yield "graphs", f"{_folder(cache_home())}: {len(built)} builds, {size}"
+    for each in built:
+        if name := flaw(each.folder):
+            yield "damaged", f"{each.folder / name}. Run: onnxpipe models --remove {each.label}"
+    for name in ("HF_HUB_OFFLINE", "HF_ENDPOINT", "HF_TOKEN"):
+        if os.environ.get(name):  # The last two may hold secrets.
+            yield name, os.environ[name] if name == "HF_HUB_OFFLINE" else "set"
+
+
+def doctor() -> None:
+    """Show the versions, the devices that really start, the processor and the caches."""
+    labels = []
+    for section in (_versions, _devices, _processor, _caches):
+        for label, text in section():
+            print(f"{label:22}{text}", flush=True)
+            labels.append(label)
+    if _PROBLEM in labels:
+        raise typer.Exit(1)

@@ -1,0 +1,126 @@
+"""Runs a preset's probes, and compares a device's results with the CPU's."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+import onnxpipe
+from onnxpipe.configs.presets import Preset, Probe, Task
+from onnxpipe.pipelines.loading import Request
+from onnxpipe.pipelines.pulling import pull
+
+Verdict = Literal["ok", "near", "differs", "skipped", "FAILED"]
+
+# The worst difference in a unit vector's values or in a cosine: at equal precision, and else.
+_EQUAL, _NEAR = 1e-3, 0.03
+_SHARED_TEXT = 0.6  # The least share of a near text.
+_CLIP_SCALE, _ANSWER_TOKENS = 100, 24
+_SAMPLE = Probe("The old house by the river was sold last week.")
+_WIDE = str.maketrans(",.?", "，。？", " ")
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    subject: str
+    detail: str = ""
+
+
+def _plain(text: str) -> str:
+    return text.lower().translate(_WIDE)
+
+
+class _Prober:
+    """Turns a probe into {what: (our result, the known one or None)}."""
+
+    def __init__(self, request: Request, preset: Preset, files: Path) -> None:
+        kinds: dict[Task, Any] = {
+            "punctuate": onnxpipe.Punctuator,
+            "translate": onnxpipe.Translator,
+            "embed": onnxpipe.Embedder,
+            "generate": onnxpipe.Generator,
+        }
+        self._pipeline, self._preset = kinds[preset.task](**asdict(request)), preset
+        self._files, self.run = files, getattr(self, f"_{preset.task}")
+
+    def _punctuate(self, probe: Probe) -> dict[str, tuple[Any, Any]]:
+        text = self._pipeline(probe.text)
+        if self._preset.family == "ct-transformer":  # Published with wide marks, and no case.
+            return {"output": (_plain(text), probe.output and _plain(probe.output))}
+        return {"output": (text, probe.output)}
+
+    def _translate(self, probe: Probe) -> dict[str, tuple[Any, Any]]:
+        model = self._pipeline._model
+        to = probe.to or next(iter(self._preset.translate.prefixes), "de")
+        text = self._pipeline(probe.text, to=to, source=probe.source, beams=probe.beams)
+        found: dict[str, tuple[Any, Any]] = {"output": (text, probe.output)}
+        if probe.ids:
+            languages = model.prompts.languages
+            row = model.row(probe.text, languages.source(probe.source), languages.target(to))
+            found["ids"] = tuple(row), probe.ids
+        return found
+
+    def _embed(self, probe: Probe) -> dict[str, tuple[Any, Any]]:
+        embed = self._pipeline
+        vector = embed.images(self._files / probe.file) if probe.file else embed(probe.text)
+        if not probe.labels:
+            return {"vector": (vector[: len(probe.vector) or None], probe.vector or None)}
+        cosines = embed(probe.labels) @ vector
+        if probe.logits:
+            return {"cosines": (cosines, np.divide(probe.logits, _CLIP_SCALE))}
+        known = np.log(probe.probabilities or [1]) / _CLIP_SCALE
+        return {"cosines' gaps": (cosines - cosines[0], known - known[0])}
+
+    def _generate(self, probe: Probe) -> dict[str, tuple[Any, Any]]:
+        tokenizer = self._pipeline._vocabulary.tokenizer
+        turns = {"system": probe.system, "user": probe.text}
+        messages = [{"role": role, "content": text} for role, text in turns.items() if text]
+        limit = len(probe.output_ids) or _ANSWER_TOKENS
+        text = self._pipeline(messages, temperature=0, repetition_penalty=1, max_tokens=limit).text
+        known = tokenizer.decode(probe.output_ids) if probe.output_ids else probe.output
+        found: dict[str, tuple[Any, Any]] = {"output": (text, known)}
+        if probe.ids:
+            found["ids"] = tuple(tokenizer.encode_chat(messages)), probe.ids
+        return found
+
+
+def compare(got: Any, known: Any, *, exact: bool) -> tuple[Verdict, str]:
+    """Texts, ids or numbers. Unless `exact`, near ones will do, but never near ids."""
+    if isinstance(got, np.ndarray):
+        gap = float(np.abs(got - known).max()) if len(got) == len(known) else np.inf
+        equal, near, detail = gap <= _EQUAL, gap <= _NEAR, f"off by {gap:.4f}"
+    else:
+        share = SequenceMatcher(None, got, known).ratio() if isinstance(got, str) else 0
+        equal, near, detail = got == known, share >= _SHARED_TEXT, f"{got!r}, not {known!r}"
+    return ("ok", "") if equal else ("near" if near and not exact else "FAILED", detail)
+
+
+def verify(request: Request, files: Path) -> Iterator[Finding]:
+    """`files` is the folder with the pictures that probes name."""
+    (model,) = pull(request, images=False, thorough=True)
+    preset, where = model.preset, f"{model.precision} on {model.device}"
+    yield Finding("ok", f"loads at {where}")
+    ours = _Prober(request, preset, files)
+    on_cpu = replace(request, device="cpu", precision=model.precision)
+    reference = None if model.device.kind == "cpu" else _Prober(on_cpu, preset, files)
+    if not preset.probes:
+        yield Finding("skipped", "known outputs", "the preset has none")
+    for probe in preset.probes or [_SAMPLE]:
+        subject = repr(probe.file or probe.text[:40])
+        if probe.file and not (files / probe.file).is_file():
+            yield Finding("skipped", subject, f"it isn't in {files.absolute()}. See {probe.origin}")
+            continue
+        results = ours.run(probe)
+        for what, (got, known) in results.items():
+            if known is not None:
+                verdict, detail = compare(got, known, exact=probe.precision == model.precision)
+                excused = verdict == "FAILED" and probe.soft and what != "ids"
+                yield Finding("differs" if excused else verdict, f"{what} for {subject}", detail)
+        if reference:
+            what, (known, _) = next(iter(reference.run(probe).items()))
+            verdict, detail = compare(results[what][0], known, exact=model.precision == "fp32")
+            yield Finding(verdict, f"{what} for {subject}, against the CPU's", detail)

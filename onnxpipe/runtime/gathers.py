@@ -1,0 +1,46 @@
+"""Picks rows or positions out of tensors, wherever those lie."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from onnxpipe.arrays import Ints
+from onnxpipe.runtime.devices import Device
+from onnxpipe.runtime.sessions import Resident, Session, Tensor
+
+
+@cache
+def _gatherer(device: Device, kinds: tuple[tuple[str, int], ...], axis: int) -> Session:
+    """A graph that gathers from `x0`, `x1`, ... of these dtypes and ranks into `y0`, `y1`, ..."""
+    from onnx import helper
+
+    def port(name: str, dtype: str, rank: int) -> object:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return helper.make_tensor_value_info(name, kind, [None] * rank)
+
+    graph = helper.make_graph([], "gather", [], [])
+    graph.input.append(port("indices", "int64", 1))
+    for at, kind in enumerate(kinds):
+        graph.input.append(port(f"x{at}", *kind))
+        graph.output.append(port(f"y{at}", *kind))
+        graph.node.append(helper.make_node("Gather", [f"x{at}", "indices"], [f"y{at}"], axis=axis))
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=9)
+    return Session(Path("gather"), device, 1, model.SerializeToString())
+
+
+def take(tensors: Mapping[str, Tensor], indices: Ints, axis: int = 0) -> dict[str, Tensor]:
+    """`np.take` for each. Those on a device stay there, and cost one run together."""
+    far = {name: tensor for name, tensor in tensors.items() if isinstance(tensor, Resident)}
+    taken: dict[str, Tensor] = {
+        name: np.take(tensor, indices, axis) for name, tensor in tensors.items() if name not in far
+    }
+    if far:
+        device = next(iter(far.values())).device
+        kinds = tuple((tensor.dtype.name, len(tensor.shape)) for tensor in far.values())
+        session = _gatherer(device, kinds, axis)
+        feed = {f"x{at}": tensor for at, tensor in enumerate(far.values())}
+        results = session.run_keeping({"indices": indices, **feed}, [], list(session.outputs))
+        taken |= {name: results[f"y{at}"] for at, name in enumerate(far)}
+    return taken

@@ -99,11 +99,12 @@ class HubStore(Store):
 
     def _download(self, name: str, what: str, *, again: bool) -> Path:
         import huggingface_hub as hub
+        from huggingface_hub.errors import HfHubHTTPError
 
         revision, etag = self._listing[0], ""
         try:
             # This fails at once where there is no connection. A download would retry for 25 s.
-            with suppress(hub.errors.HfHubHTTPError):
+            with suppress(HfHubHTTPError):
                 url = hub.hf_hub_url(self._repo, name, revision=revision)
                 etag = hub.get_hf_file_metadata(url, timeout=_timeout()).etag or ""
             if {*etag} & {*"/\\"}:  # The client would use it as a file's name.

@@ -20,6 +20,8 @@ from onnxpipe.runtime.wheels import install_command, runtime
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 _FATAL_ONLY = 4
 _PRODUCT = re.compile("MatMul|Gemm|Conv|Attention|LSTM|GRU")
+# ONNX Runtime puts a C++ file, line and signature before each message.
+_SOURCE_PLACE = re.compile(r"\S+\.(?:cc|h):\d+ [^(]*\((?:[^()]|\([^()]*\))*\)(?: const)? ")
 _TURNS: dict[int, AbstractContextManager[object]] = {}
 
 
@@ -191,7 +193,8 @@ class Session:
         return ModelError(f"{self.path} {problem}. Use an export that was made for this task.")
 
     def _failure(self, action: str, error: Exception) -> OnnxpipeError:
-        cause = f"Could not {action} {self.path} on {self.device}: {first_line(error)}."
+        reason = first_line(Exception(_SOURCE_PLACE.sub("", str(error))))
+        cause = f"Could not {action} {self.path} on {self.device}: {reason}."
         if self.device.kind == "cpu":
             return ModelError(f"{cause} If the file is damaged, delete it and get it again.")
         return DeviceError(f"{cause} Check its driver, options and memory, or use the cpu device.")

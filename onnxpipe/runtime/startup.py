@@ -54,7 +54,8 @@ def _start(device: Device) -> None:
                 f"Could not start {device}: {missing[0]} doesn't load. "
                 f"Run: {install_command('onnxruntime-gpu')}"
             )
-    session = Session(Path(runtime().__file__).with_name("datasets") / "mul_1.onnx", device, 1)
+    graph = (Path(runtime().__file__).with_name("datasets") / "mul_1.onnx").read_bytes()
+    session = Session(Path("a test graph"), device, 1, graph)
     session.run({"X": [[1, 1]] * 3}, ["Y"])
 
 

@@ -1,67 +1,16 @@
 """The hub store, against a small hub on loopback."""
 
-import hashlib
-import json
+import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from dataclasses import replace
 
 import pytest
 
+from onnxpipe.configs.presets import builtin_presets, preset_text
 from tests import tiny
 from tests.command import run
-
-COMMIT = "0123456789abcdef0123456789abcdef01234567"
-
-
-class Handler(BaseHTTPRequestHandler):
-    """Serves the folders in `server.repos`, and refuses every other repo."""
-
-    def do_GET(self):
-        parts = urlsplit(self.path).path.strip("/").split("/")
-        listing = parts[0] == "api"
-        repo, name = "/".join(parts[2:4] if listing else parts[:2]), "/".join(parts[4:])
-        self.server.requests.append("listing" if listing else name)
-        folder, status, body = self.server.repos.get(repo), 200, b""
-        if folder is None:
-            status = 403
-        elif listing:
-            files = [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")]
-            siblings = [{"rfilename": file} for file in files]
-            body = json.dumps({"id": repo, "sha": COMMIT, "siblings": siblings}).encode()
-        elif (folder / name).is_file():
-            body = (folder / name).read_bytes()
-        else:
-            status = 404
-        self.send_response(status)
-        self.send_header("X-Repo-Commit", parts[3] if len(parts[3]) == 40 else COMMIT)
-        self.send_header("ETag", hashlib.sha256(body).hexdigest())
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    do_HEAD = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.repos, server.requests = {}, []
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setenv("ONNXPIPE_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
-    yield server
-    server.shutdown()
-    server.server_close()
+from tests.store.conftest import COMMIT
 
 
 def fetched_then_cached(hub, *arguments, notice=""):
@@ -80,7 +29,12 @@ def test_a_published_preset_fetches_one_precision_with_its_external_data(hub, tm
     folder = hub.repos["LiquidAI/LFM2.5-350M-ONNX"] = tiny.export("lfm2-keep", tmp_path / "repo")
     (folder / "generation_config.json").write_text("{}")
     (folder / "chat_template.jinja").write_text("{{ messages[0].content }}")
-    command = ["generate", "--model", "lfm2.5-350m", "--text", "w5", "--seed", "1", "--stop", " "]
+    assert "came with the wrong hash" in run("pull", "lfm2.5-350m").stderr
+    preset = builtin_presets()["lfm2.5-350m"]
+    unpinned = replace(preset, source=replace(preset.source, sha256={}))
+    (file := tmp_path / "lfm.toml").write_text(preset_text(unpinned))
+    shutil.rmtree(tmp_path / "hub")
+    command = ["generate", "--model", file, "--text", "w5", "--seed", "1", "--stop", " "]
     assert fetched_then_cached(hub, *command, notice="USD 10 million") == {
         *("config.json", "generation_config.json", "chat_template.jinja"),
         *("tokenizer.json", "tokenizer_config.json"),

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,15 @@ VOCABULARY_REPOS = {
         "tokens.json",
     ),
 }
+
+
+def pytest_configure():
+    # A job in the background inherits a deaf ear for Ctrl-C, and so would its commands.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Each worker keeps to its own cores. Threads that spin for a shared one run far slower.
+    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        count, cores = int(os.environ["PYTEST_XDIST_WORKER_COUNT"]), sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % count :: count] or cores)
 
 
 def unavailable(reason):

@@ -13,7 +13,8 @@ ROOT = Path(__file__).parents[2]
 WHEELS = {
     "gpu": "onnxruntime-gpu==1.32.0",
     "old": "onnxruntime==1.24.4",
-    "openvino": "onnxruntime-ep-openvino==1.8.1",
+    "openvino": "onnxruntime-openvino==1.24.1",
+    "openvino-plugin": "onnxruntime-ep-openvino==1.8.1",
     "webgpu": "onnxruntime-webgpu==1.27.0",
 }
 

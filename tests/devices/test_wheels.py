@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import sys
 from ctypes.util import find_library
+from pathlib import Path
 
 import pytest
+from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from onnxpipe import Punctuator
 from onnxpipe.errors import DeviceError
@@ -106,9 +109,12 @@ def test_cuda_says_what_it_lacks(wheel, idle_cuda, monkeypatch, tmp_path):
     hello = (*PUNCTUATE, "--text", "hello")
     assert "counts 1 cards" in run(*hello, "--device", "cuda:1").stderr
     assert "no_such_option" in run(*hello, "--device", "cuda,no_such_option=1").stderr
-    # Its int8 products have no CUDA kernel.
-    named, auto = run(*hello, "--device", "cuda"), run(*hello)
-    assert (named.returncode, auto.returncode, auto.stdout) == (1, 0, "Hello.\n")
+    # Products of unsigned bytes have no CUDA kernel.
+    graph = tiny.export("clip", tmp_path / "clip") / "onnx/text_model.onnx"
+    quantize_dynamic(graph, graph, weight_type=QuantType.QUInt8)
+    embed = ("embed", "--model", tmp_path / "clip", "--text", "a")
+    named, auto = run(*embed, "--device", "cuda"), run(*embed)
+    assert (named.returncode, auto.stdout) == (1, run(*embed, "--device", "cpu").stdout)
     assert "has no kernel" in named.stderr and "Using cpu" in auto.stderr
     shutil.copy(idle_cuda / "libcuda.so.1", tmp_path)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
@@ -125,9 +131,12 @@ def test_directml_graphs_under_its_last_version(wheel):
 def test_openvino(wheel, monkeypatch):
     # Where it can, OpenVINO works in bf16 unless this option reaches it.
     device = 'openvino,load_config={"CPU":{"INFERENCE_PRECISION_HINT":"f32"}}'
-    run_scenario("graphs_on", device, ["fp32"], wheel=wheel("openvino"))
-    run_scenario("pipelines_on", device, wheel=wheel("openvino"))
-    monkeypatch.setenv("PYTHONPATH", str(wheel("openvino")))
+    # Its plugin offers only Intel's processors, and its own wheel takes any.
+    intel = sys.platform == "linux" and "GenuineIntel" in Path("/proc/cpuinfo").read_text()
+    folder = wheel("openvino-plugin" if intel else "openvino")
+    run_scenario("graphs_on", device, ["fp32"], wheel=folder)
+    run_scenario("pipelines_on", device, wheel=folder)
+    monkeypatch.setenv("PYTHONPATH", str(folder))
     done = run("verify", "minilm", "--device", device)
     assert done.returncode == 0 and "fp32 on openvino" in done.stdout
     assert [line.split()[0] for line in done.stdout.splitlines()[1:]] == ["ok"] * 3

@@ -102,15 +102,16 @@ def test_a_tied_embedding_may_be_stored_under_any_of_its_names(stored_as, tmp_pa
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8", "int4"])
-def test_a_tied_embedding_is_stored_once(precision, tmp_path):
+def test_a_tied_embedding_is_stored_once_in_each_form(precision, tmp_path):
+    """Rounded, it is a table in blocks of 64 bytes, and an output layer. Each has its scales."""
     model = record("m2m100")
     model["config"]["vocab_size"] = rows = 50_000
     model["shapes"]["model.shared.weight"] = [rows, 32]
     tensors = tensors_of(model)
     tensors["lm_head.weight"] = tensors["model.shared.weight"].copy()
     build(model, tmp_path, Target(precision), tensors)
-    once = rows * 32 * (4 if precision == "fp32" else 1)
-    assert once < (tmp_path / "weights.onnx_data").stat().st_size < 1.5 * once
+    once = rows * (32 * 4 if precision == "fp32" else 64 + 4 + 32 + 4)
+    assert once < (tmp_path / "weights.onnx_data").stat().st_size < 1.2 * once
     assert (tmp_path / "decoder.onnx").stat().st_size < 100_000
 
 

@@ -109,6 +109,7 @@ def beam_search(
                 going.append(search)
         if not going:
             return [search.finished for search in searches]
-        decoder.select(np.array(rows))
+        if rows != list(range(len(tokens))):
+            decoder.select(np.array(rows))
         active = going
         tokens = np.array([beam[-1:] for search in active for beam in search.running], np.int64)

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from io import BufferedReader
 from pathlib import Path
 
-import charset_normalizer
-
 from onnxpipe.errors import InputError, notify
 from onnxpipe.formats.files import read_bytes
 
@@ -62,6 +60,8 @@ def _plainly_fitting(data: bytes) -> str | None:
 
 
 def _best_guess(data: bytes) -> str | None:
+    import charset_normalizer
+
     guesses = charset_normalizer.from_bytes(data)
     if (guess := guesses.best()) is None:
         return None

@@ -60,6 +60,29 @@ def padding_mask(g: Graph, name: str = "attention_mask", batch: str = BATCH) -> 
     return g.op("Where", hidden, g.constant(_blocked(g)), g.constant(0))
 
 
+def pack(g: Graph, x: str) -> str:
+    """An encoder's real tokens in one row, so that no product is spent on padding.
+
+    From here on, attention lays them out as a batch for itself. A GPU does better with even shapes.
+    """
+    if not g.target.fused:
+        return x
+    mask = g.reshape("attention_mask", -1)
+    real = g.op("NonZero", mask)
+    places = g.op("Sub", g.op("CumSum", mask, g.ints(0)), g.ints(1))
+    g.packing = real, g.op("Reshape", places, g.op("Shape", "attention_mask"))
+    return _packed(g, x)
+
+
+def _packed(g: Graph, x: str) -> str:
+    return g.op("Gather", g.op("Flatten", x, axis=2), g.packing[0]) if g.packing else x
+
+
+def unpacked(g: Graph, x: str) -> str:
+    """Padding gets the values of the token before it."""
+    return g.op("Gather", g.op("Flatten", x, axis=2), g.packing[1]) if g.packing else x
+
+
 def attend(
     g: Graph,
     qkv: list[str],
@@ -71,9 +94,9 @@ def attend(
     keys_split: bool = False,
 ) -> str:
     """Attention with no cache. With `keys_split`, keys and values come from `split_heads`."""
-    q, k, v = qkv
+    q, k, v = (unpacked(g, x) for x in qkv)
     if g.target.fused:
-        return g.op(
+        mixed = g.op(
             "com.microsoft.MultiHeadAttention",
             *(q, k, v, "", mask, bias),
             num_heads=heads.count,
@@ -81,6 +104,7 @@ def attend(
             unidirectional=int(causal),
             mask_filter_value=_blocked(g),
         )
+        return _packed(g, mixed)
     order = causal_bias(g, count_up(g, q), count_up(g, q)) if causal else ""
     if not keys_split:
         k, v = (split_heads(g, x, heads.size) for x in (k, v))

@@ -14,10 +14,11 @@ from onnxpipe.graphs.attention import (
     padding_mask,
     plain_attention,
     split_heads,
+    unpacked,
 )
 from onnxpipe.graphs.graph import Graph
 from onnxpipe.graphs.layers import BATCH, count_up, linears, token_ids
-from onnxpipe.graphs.matrices import Matrix
+from onnxpipe.graphs.matrices import Projection
 from onnxpipe.graphs.rotary import Rotary
 from onnxpipe.runtime.targets import (
     BANNED_LOGIT,
@@ -35,7 +36,7 @@ def publish_cross_keys(g: Graph, states: str, layer: int, names: list[str], head
     shape: list[int | str] = [BATCH, heads.count, "encoder_sequence_length", heads.size]
     for part, value in zip(_PARTS, linears(g, states, *names), strict=True):
         name = f"present.{layer}.encoder.{part}"
-        g.output(name, split_heads(g, value, heads.size), g.float, shape)
+        g.output(name, split_heads(g, unpacked(g, value), heads.size), g.float, shape)
 
 
 class Decoder:
@@ -170,7 +171,9 @@ class Decoder:
             terms.append(g.constant(g.weights[f"{name}.bias"]))
         return reduce(partial(g.op, "Add"), terms)
 
-    def finish(self, states: str, head: Matrix, bias: str = "", banned: int | None = None) -> None:
+    def finish(
+        self, states: str, head: Projection, bias: str = "", banned: int | None = None
+    ) -> None:
         """Logits for the last `num_logits_to_keep` positions (0 is all), and their best `top_k`.
 
         The `banned` token is left out of those, and of the probabilities' total.

@@ -66,13 +66,14 @@ class Graph:
     """One graph under construction. A value is its name.
 
     `outliers` says that a few of the model's activations dwarf the rest of their row, so that
-    8-bit products need a scale for each block of a row, not one for the whole row.
+    8-bit products must even them out first.
     """
 
     def __init__(self, build: Build, weights: Checkpoint, *, outliers: bool = False) -> None:
         self.weights, self.target, self.outliers = weights, build.target, outliers
         self.float = np.dtype(build.target.float_type)
         self.features: set[str] = set()
+        self.packing: tuple[str, str] | None = None  # See `attention.pack`.
         self._build = build
         self._proto = onnx.GraphProto(name="onnxpipe")
         self._declared: set[str] = set()

@@ -6,7 +6,14 @@ import numpy as np
 
 from onnxpipe.errors import ModelError
 from onnxpipe.graphs.graph import Graph
-from onnxpipe.graphs.matrices import Matrix, mixed_product, projection, table
+from onnxpipe.graphs.matrices import (
+    Matrix,
+    Projection,
+    mixed_product,
+    output_layer,
+    projection,
+    table,
+)
 
 BATCH, SEQUENCE = "batch_size", "sequence_length"
 
@@ -43,11 +50,11 @@ def linears(g: Graph, x: str, *names: str, exact: Sequence[int] = ()) -> list[st
     return g.split(linear(g, x, *names, exact=exact), sizes)
 
 
-def embedding_and_head(g: Graph) -> tuple[Matrix, Matrix]:
+def embedding_and_head(g: Graph) -> tuple[Matrix, Projection]:
     """The token embedding and the output layer, which may be one matrix."""
     embedding = g.weights.first(*_EMBEDDING_NAMES)
     head = g.weights.output_weights(embedding)
-    return table(g, embedding, multiplied=head == embedding), table(g, head, multiplied=True)
+    return table(g, embedding), output_layer(g, head)
 
 
 def layer_norm(g: Graph, x: str, name: str, epsilon: float) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from onnxpipe.arrays import Array
 from onnxpipe.graphs import layers
-from onnxpipe.graphs.attention import Heads, attend, padding_mask
+from onnxpipe.graphs.attention import Heads, attend, pack, padding_mask
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.decoder import Decoder, publish_cross_keys
 from onnxpipe.graphs.graph import Build, Graph
@@ -45,7 +45,7 @@ def _encoder(g: Graph, decoder_heads: Heads) -> None:
     config = g.weights.config
     heads = Heads.of(config["d_model"], config["encoder_attention_heads"])
     ids, mask = layers.token_ids(g), padding_mask(g)
-    x = _embed(g, layers.embedding_and_head(g)[0], ids, layers.count_up(g, ids))
+    x = pack(g, _embed(g, layers.embedding_and_head(g)[0], ids, layers.count_up(g, ids)))
     for index in range(config["encoder_layers"]):
         layer = f"encoder.layers.{index}"
         x = _mix(g, x, attend(g, _qkv(g, x, layer), heads, mask=mask), f"{layer}.self_attn")

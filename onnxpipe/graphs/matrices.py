@@ -76,7 +76,7 @@ class _Dequantized:
 
     def __init__(self, g: Graph, weights: _Weights) -> None:
         def make() -> list[Array]:
-            values, scales = quantize.by_row(weights.load(), largest=127)
+            values, scales = quantize.by_row(weights.load())
             return [values.T, scales.astype(g.float)]
 
         self._g = g
@@ -89,9 +89,9 @@ class _Dequantized:
 class _RowScaled:
     """int8 with a scale for each output, times uint8 activations with a scale for each row."""
 
-    def __init__(self, g: Graph, weights: _Weights) -> None:
+    def __init__(self, g: Graph, weights: _Weights, change: quantize.Change | None = None) -> None:
         def make() -> list[Array]:
-            values, scales = quantize.by_row(weights.load())
+            values, scales = quantize.by_row(weights.load(), change)
             return [values.T, scales.astype(g.float)]
 
         self._g = g
@@ -100,20 +100,40 @@ class _RowScaled:
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         g = self._g
         peak = g.op("ReduceMax", x if nonnegative else g.op("Abs", x), g.ints([-1]))
-        peak = g.op("Max", peak, g.constant(np.finfo(g.float).tiny))
         step = g.constant(1 / 255 if nonnegative else 1 / 127)
         zero = g.constant(0 if nonnegative else 128, np.uint8)
+        # A row of zeros gives no numbers here, but whatever those round to is scaled by 0.
         steps = g.op("QuantizeLinear", g.op("Div", x, peak), step, zero)
-        product = g.op(
-            "com.microsoft.MatMulIntegerToFloat", steps, self._values, step, self._scales, zero
-        )
-        return g.op("Mul", product, peak)
+        scales = g.op("Mul", self._scales, step)
+        return g.op("com.microsoft.MatMulIntegerToFloat", steps, self._values, peak, scales, zero)
 
-    def rows(self, ids: str) -> str:
+
+class _Evened:
+    """As `_RowScaled`, for inputs with outliers, after two steps that the weights undo.
+
+    Large inputs meet small weights, so each input takes over half of its column's size. Then each
+    block of inputs is rotated, which spreads an outlier that is left over all of them.
+    """
+
+    def __init__(self, g: Graph, weights: _Weights) -> None:
+        load, turn = cache(weights.load), quantize.rotation(weights.inputs)
+        sizes = cache(lambda: np.sqrt(quantize.column_sizes(load())))
+        self._g, self._blocks = g, (weights.inputs // len(turn), len(turn))
+        (self._sizes,) = g.shared(f"{weights.key} sizes", lambda: [sizes().reshape(-1, len(turn))])
+        (self._turn,) = g.shared(f"rotation {len(turn)}", lambda: [turn])
+
+        def even(rows: Array) -> Array:
+            blocks = (rows / np.where(sizes(), sizes(), 1)).reshape(-1, len(turn))
+            turned: Array = (blocks @ turn).reshape(rows.shape)
+            return turned
+
+        self._rest = _RowScaled(g, replace(weights, load=load), even)
+
+    def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         g = self._g
-        values = g.op("Transpose", g.op("Gather", self._values, ids, axis=1), perm=[1, 2, 0])
-        scales = g.reshape(g.op("Gather", self._scales, ids), 0, 0, 1)
-        return g.op("Mul", g.cast(values, g.float), scales)
+        blocks = g.reshape(x, -1, *self._blocks)
+        turned = g.op("MatMul", g.op("Mul", blocks, self._sizes), self._turn)
+        return self._rest.multiply(g.op("Reshape", turned, g.op("Shape", x)))
 
 
 class _BlockScaled:
@@ -150,8 +170,8 @@ class _BlockScaled:
         return g.op("Slice", flat, g.ints([0]), g.ints([self._inputs]), g.ints([2]))
 
 
-def _eight_bit(g: Graph, weights: _Weights) -> Matrix:
-    return _BlockScaled(g, weights, 8) if g.outliers else _RowScaled(g, weights)
+def _eight_bit(g: Graph, weights: _Weights) -> Projection:
+    return _Evened(g, weights) if g.outliers else _RowScaled(g, weights)
 
 
 class _Standardized:
@@ -168,16 +188,13 @@ class _Standardized:
         self._mean, self._deviation = g.shared(
             f"{weights.key} columns", lambda: [part.astype(g.float) for part in standardized()[1:]]
         )
-        self._rest = _eight_bit(g, replace(weights, load=lambda: standardized()[0]))
+        rest = replace(weights, key=f"{weights.key} output", load=lambda: standardized()[0])
+        self._rest = _eight_bit(g, rest)
 
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         g = self._g
         common = g.op("ReduceSum", g.op("Mul", x, self._mean), g.ints([-1]))
         return g.op("Add", self._rest.multiply(g.op("Mul", x, self._deviation)), common)
-
-    def rows(self, ids: str) -> str:
-        g = self._g
-        return g.op("Add", g.op("Mul", self._rest.rows(ids), self._deviation), self._mean)
 
 
 def mixed_product(g: Graph, x: str, exact: Sequence[int], *names: str) -> str:
@@ -201,13 +218,17 @@ def projection(g: Graph, *names: str) -> Projection:
     return _Float(g, weights, table=False)
 
 
-def table(g: Graph, name: str, *, multiplied: bool = False) -> Matrix:
-    """A matrix with a row for each token: an embedding, or if `multiplied` an output layer too.
+def _is_rounded(g: Graph) -> bool:
+    """Standard operators have no fast 8-bit product, so with those a vocabulary stays in floats."""
+    return g.target.precision in ("int8", "int4") and g.target.fused
 
-    It keeps 8 bits in an int4 graph, because its errors reach the logits undiluted. Standard
-    operators have no fast 8-bit product, so with those it stays unquantized.
-    """
+
+def table(g: Graph, name: str) -> Matrix:
+    """An embedding. Only the rows in use are ever read from its file."""
     weights = _Weights.of(g, name)
-    if g.target.precision not in ("int8", "int4") or not g.target.fused:
-        return _Float(g, weights, table=True)
-    return _Standardized(g, weights) if multiplied else _BlockScaled(g, weights, 8)
+    return _BlockScaled(g, weights, 8) if _is_rounded(g) else _Float(g, weights, table=True)
+
+
+def output_layer(g: Graph, name: str) -> Projection:
+    """It keeps 8 bits in an int4 graph, because its errors reach the logits undiluted."""
+    return _Standardized(g, _Weights.of(g, name)) if _is_rounded(g) else table(g, name)

@@ -6,10 +6,10 @@ import numpy as np
 
 from onnxpipe.arrays import Array
 
-# Without VNNI, x86 adds pairs of uint8 x int8 products in 16 bits, and saturates. Weights of 7
-# bits can't reach that limit (2 * 255 * 64 < 2 ** 15), so one graph is right on every processor.
-LARGEST_WEIGHT = 64
 _CHUNK_VALUES = 1 << 18
+_LARGEST_ROTATION = 32
+
+Change = Callable[[Array], Array]
 
 
 def _by_chunks(
@@ -29,11 +29,30 @@ def _steps(values: Array, scales: Array) -> Array:
     return steps
 
 
-def by_row(weights: Array, largest: int = LARGEST_WEIGHT) -> tuple[Array, Array]:
-    """int8 values of shape [outputs, inputs], and one scale for each output."""
+def rotation(inputs: int) -> Array:
+    """An orthogonal matrix of equal magnitudes, whose size divides `inputs`.
+
+    It is Hadamard's, with the rows' signs mixed so that inputs of one sign don't add up.
+    """
+    turn = np.ones((1, 1))
+    while len(turn) < _LARGEST_ROTATION and inputs % (2 * len(turn)) == 0:
+        turn = np.block([[turn, turn], [turn, -turn]])
+    signs = np.random.RandomState(0).choice([-1, 1], (len(turn), 1))
+    scaled: Array = (turn * signs / len(turn) ** 0.5).astype(np.float32)
+    return scaled
+
+
+def by_row(weights: Array, change: Change | None = None) -> tuple[Array, Array]:
+    """int8 values of shape [outputs, inputs], and one scale for each output, after `change`.
+
+    Without VNNI, x86 adds the products of two neighbouring inputs in 16 bits, and saturates. So no
+    pair of weights sums to more than 128, and one graph is right on every processor.
+    """
 
     def round_rows(rows: Array) -> tuple[Array, Array]:
-        scales = np.abs(rows).max(1, keepdims=True) / largest
+        rows = change(rows) if change else rows
+        pairs = np.abs(rows[:, :-1:2] + rows[:, 1::2]).max(1, initial=0)
+        scales = np.maximum(np.abs(rows).max(1), pairs)[:, None] / 127
         return _steps(rows, scales).astype(np.int8), scales[:, 0]
 
     return _by_chunks(weights, round_rows)
@@ -61,11 +80,18 @@ def by_block(weights: Array, bits: int, size: int) -> tuple[Array, Array]:
     return _by_chunks(weights, round_rows)
 
 
+def column_sizes(weights: Array) -> Array:
+    """Each column's root mean square."""
+    rows = weights.astype(np.float32, copy=False)
+    sizes: Array = np.sqrt(np.einsum("ri,ri->i", rows, rows) / len(rows))
+    return sizes
+
+
 def standardize(weights: Array) -> tuple[Array, Array, Array]:
     """`weights` as `rest * deviation + mean`, with a deviation and a mean for each column."""
     rest = weights.astype(np.float32)
     mean = rest.mean(0)
     rest -= mean
-    deviation = np.sqrt(np.einsum("ri,ri->i", rest, rest) / len(rest))
+    deviation = column_sizes(rest)
     rest /= np.where(deviation == 0, 1, deviation)
     return rest, mean, deviation

@@ -7,7 +7,7 @@ read them, and those give the same result at any scale.
 import numpy as np
 
 from onnxpipe.graphs import layers
-from onnxpipe.graphs.attention import Heads, attend, padding_mask
+from onnxpipe.graphs.attention import Heads, attend, pack, padding_mask
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.decoder import Decoder, publish_cross_keys
 from onnxpipe.graphs.graph import Build, Graph
@@ -66,7 +66,7 @@ def _encoder(g: Graph, heads: Heads, decoder_depth: int) -> None:
     ids, mask = layers.token_ids(g), padding_mask(g)
     positions = layers.count_up(g, ids)
     bias = _position_bias(g, "encoder", positions, positions)
-    x = scaled(g, layers.embedding_and_head(g)[0].rows(ids), headroom(g))
+    x = pack(g, scaled(g, layers.embedding_and_head(g)[0].rows(ids), headroom(g)))
     for index in range(g.weights.config["num_layers"]):
         block = f"encoder.block.{index}.layer"
         h = attend(g, _qkv(g, x, f"{block}.0"), heads, mask=mask, bias=bias)

@@ -132,7 +132,7 @@ class Model:
             return [Session(self.built / f"{role}.onnx", device, threads) for role in roles]
         files = self._published()[self.precision]
         if files.keys() != set(roles):
-            raise ModelError(f"The graphs of '{name}' must be named {' and '.join(roles)}.")
+            raise ModelError(f"The graphs of '{name}' must be named {' and '.join(sorted(roles))}.")
         merged = task == "translate" and "decoder_with_past" not in files
         if device.kind == "directml" and (merged or task == "generate"):
             # It takes no empty cache, and its fused attention ignores a cache that isn't shared.

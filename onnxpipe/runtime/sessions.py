@@ -207,6 +207,7 @@ class Binding:
         self._owner = session
         self._buffers = dict(buffers)  # The binding holds their addresses, so they must live.
         self._free = {name: p.dtype for name, p in session.inputs.items() if name not in buffers}
+        self._bound: dict[str, Array] = {}
         self._binding = session._session.io_binding()
         for name, (output, array) in buffers.items():
             value = runtime().OrtValue.ortvalue_from_numpy(array)
@@ -219,9 +220,10 @@ class Binding:
     ) -> dict[str, Any]:
         """As the session's, for the inputs and outputs that aren't bound."""
         wanted = [*wanted, *kept]
-        feed = {name: np.asarray(offered[name], dtype, "C") for name, dtype in self._free.items()}
-        for name, array in feed.items():
-            self._binding.bind_cpu_input(name, array)
+        for name, dtype in self._free.items():
+            if offered[name] is not self._bound.get(name):  # An encoder's keys come every time.
+                self._bound[name] = np.asarray(offered[name], dtype, "C")
+                self._binding.bind_cpu_input(name, self._bound[name])
         for name in wanted:
             self._slots.setdefault(name, len(self._slots))
         # Binding an output afresh lets its shape differ from the last run's.

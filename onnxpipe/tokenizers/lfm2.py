@@ -5,14 +5,16 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from onnxpipe.errors import InputError, ModelError
 from onnxpipe.formats.files import read_json, read_model_text
-from onnxpipe.tokenizers.chat_template import ChatTemplate
 from onnxpipe.tokenizers.common import FilePath, Layouts, check_text, locate
 from onnxpipe.tokenizers.subword import Spec, SubwordTokenizer, bpe_spec
 from onnxpipe.tokenizers.tool_calls import CALL_MARKERS, ToolCall, write_calls
+
+if TYPE_CHECKING:
+    from onnxpipe.tokenizers.chat_template import ChatTemplate
 
 _WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -86,7 +88,11 @@ class Lfm2Tokenizer:
         if isinstance(source, list):
             source = {entry.get("name"): entry.get("template") for entry in source}.get("default")
         controls = [token for token in subwords.hidden if subwords.id_of(token) is not None]
-        self._template = ChatTemplate(source, controls, tokens) if source else None
+        self._template = None
+        if source:  # Jinja takes as long to import as a small model takes to open.
+            from onnxpipe.tokenizers.chat_template import ChatTemplate
+
+            self._template = ChatTemplate(source, controls, tokens)
 
     @classmethod
     def load(cls, file_or_folder: FilePath) -> Self:
@@ -157,7 +163,9 @@ class Lfm2Tokenizer:
         parts[1::2] = [self._subwords.hidden[control] for control in parts[1::2]]
         return self._subwords.encode("".join(parts))
 
-    def _with_calls(self, message: Mapping[str, Any], template: ChatTemplate) -> Mapping[str, Any]:
+    def _with_calls(
+        self, message: Mapping[str, Any], template: "ChatTemplate"
+    ) -> Mapping[str, Any]:
         """LFM2's templates pass over past calls, so those are written as the model wrote them."""
         if not message.get("tool_calls"):
             return message

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Collection, Iterable
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,10 +39,13 @@ def _hide(spec: Spec, hidden: dict[str, str]) -> Spec:
         model["vocab"] = [(hidden.get(token, token), score) for token, score in model["vocab"]]
     if model.get("unk_token") in hidden:
         model["unk_token"] = hidden[model["unk_token"]]
-    if "merges" in model:
-        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
+    if merges := model.get("merges"):
+        spelled = isinstance(merges[0], str)  # As "a b", which the library reads faster than pairs.
+        pairs = zip(merges, map(str.split, merges, repeat(" ")) if spelled else merges, strict=True)
         model["merges"] = [
-            (a, b) for a, b in pairs if a not in hidden and b not in hidden and a + b not in hidden
+            merge
+            for merge, (a, b) in pairs
+            if a not in hidden and b not in hidden and a + b not in hidden
         ]
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
     added = [

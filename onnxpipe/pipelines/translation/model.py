@@ -70,7 +70,8 @@ class SentenceModel:
         self._banned = self._pad if self.preset.family == "opus-mt" else None
         self._read_defaults(model, config)
         split: list[Role] = ["decoder_with_past"] if model.has_graph("decoder_with_past") else []
-        self._encoder, *openers, self._decoder = model.open("encoder", "decoder", *split)
+        # A weight is held twice as it loads, so the graph with the output layer goes first.
+        *openers, self._decoder, self._encoder = model.open("decoder", *split, "encoder")
         self._opener = openers[0] if openers else None
         self._padding = Padding(self._pad)
         if model.device.bucketed:

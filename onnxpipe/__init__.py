@@ -1,4 +1,4 @@
-"""Offline punctuation, translation, embeddings and small-model chat on ONNX Runtime."""
+"""Offline transcription, punctuation, translation, embeddings and chat on ONNX Runtime."""
 
 import os
 from importlib import import_module
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from onnxpipe.pipelines.embedder import Embedder
     from onnxpipe.pipelines.generator import Generator
     from onnxpipe.pipelines.punctuator import Punctuator
+    from onnxpipe.pipelines.transcriber import Transcriber
     from onnxpipe.pipelines.translator import Alternative, Translator
     from onnxpipe.tokenizers.tool_calls import ToolCall
 
@@ -32,6 +33,7 @@ __all__ = [
     "Punctuator",
     "Segment",
     "ToolCall",
+    "Transcriber",
     "Transcript",
     "Translator",
     "Word",
@@ -47,6 +49,7 @@ _MODULES = {
     "Punctuator": "pipelines.punctuator",
     "Segment": "formats.transcripts.segments",
     "ToolCall": "tokenizers.tool_calls",
+    "Transcriber": "pipelines.transcriber",
     "Transcript": "formats.transcripts.transcript",
     "Translator": "pipelines.translator",
     "Word": "formats.transcripts.segments",

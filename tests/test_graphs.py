@@ -25,7 +25,8 @@ def start(sessions, model, rows):
     """A decoder over `rows`, and the tokens that it begins with."""
     if "model" in sessions:
         return Decoder(sessions["model"], len(rows)), np.array(rows)
-    source = encode(sessions["encoder"], Padding(model["config"]["pad_token_id"]).apply(rows))
+    batch = Padding(model["config"]["pad_token_id"]).apply(rows)
+    source = encode(sessions["encoder"], batch.bert_inputs())
     starts = np.full((len(rows), 1), model["config"]["decoder_start_token_id"])
     banned = model["config"]["pad_token_id"] if model["config"]["model_type"] == "marian" else None
     options = {"opener": sessions.get("opener"), "banned": banned}

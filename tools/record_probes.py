@@ -16,6 +16,8 @@ from sentence_transformers import SentenceTransformer
 
 from onnxpipe.configs import presets
 from onnxpipe.configs.presets import Preset, builtin_presets
+from onnxpipe.pipelines.probing import rising_tone
+from tests.speech.conftest import jfk_samples
 from training.adapter_model import OUTPUTS
 
 Probes = Iterator[dict[str, Any]]
@@ -68,6 +70,21 @@ def _marks(preset: Preset) -> Probes:
     yield {"text": text, "output": " ".join(words)}
 
 
+def _speech(preset: Preset) -> Probes:
+    processor = _loaded(hf.WhisperProcessor, preset)
+    model = _loaded(hf.WhisperForConditionalGeneration, preset)
+    settings = model.generation_config
+    tone, speech = (
+        processor(samples, sampling_rate=16_000, return_tensors="pt")
+        for samples in (rising_tone(), jfk_samples())
+    )
+    start = torch.tensor([[settings.decoder_start_token_id]])
+    chances = model(**tone, decoder_input_ids=start).logits[0, 0].softmax(0)
+    yield {"probabilities": [round(float(chances[settings.no_timestamps_token_id - 1]), 4)]}
+    (ids,) = model.generate(**speech, return_timestamps=True, force_unique_generate_call=True)
+    yield {"file": "jfk.flac", "output": processor.decode(ids, skip_special_tokens=True).strip()}
+
+
 RECORDERS = {
     "punct-en": _marks,
     "t5-small": _translations,
@@ -75,6 +92,7 @@ RECORDERS = {
     "minilm": _vectors,
     "e5-small-v2": _vectors,
     "paraphrase-multilingual-MiniLM-L12-v2": _vectors,
+    **dict.fromkeys(presets.presets_for("transcribe"), _speech),
 }
 
 

@@ -10,10 +10,19 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.peers import chat, embedding, kernels, punctuation, racing, startup, translation
+from benchmarks.peers import (
+    chat,
+    embedding,
+    kernels,
+    punctuation,
+    racing,
+    startup,
+    transcription,
+    translation,
+)
 from benchmarks.peers.files import Bench
 
-JOBS = (translation, chat, embedding, punctuation, startup)
+JOBS = (translation, chat, embedding, punctuation, transcription, startup)
 COLUMNS = ("job", "ours", "peer", "ratio", "target", "quality", "peak MB", "kernel limit")
 
 
@@ -54,6 +63,8 @@ def main() -> None:
     bench = Bench(args.folder.absolute(), args.threads)
     os.environ["ONNXPIPE_HOME"] = str(bench.folder / "onnxpipe")
     os.environ |= {"OMP_NUM_THREADS": str(args.threads), "RAYON_NUM_THREADS": str(args.threads)}
+    os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+    os.environ["PYTHONWARNINGS"] = "ignore"
     limits = racing.apart(kernels.measure, args.threads)
     print(f"{_processor()}, {args.threads} threads, ONNX Runtime {version('onnxruntime')}")
     print(f"{limits}\n\n| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|", flush=True)

@@ -39,7 +39,8 @@ class Bench:
 
             from onnxpipe.configs.presets import builtin_presets
 
-            source, wanted = builtin_presets()[preset].source, ["*.json", "model.safetensors"]
+            source = builtin_presets()[preset].source
+            wanted = ["*.json", "merges.txt", "model.safetensors"]
             snapshot_download(
                 source.repo, revision=source.revision, local_dir=folder, allow_patterns=wanted
             )

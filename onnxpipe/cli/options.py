@@ -65,3 +65,8 @@ PrecisionName = Annotated[
 Threads = Annotated[
     int | None, Option(help="CPU threads. By default, one a core.", rich_help_panel=_MODEL)
 ]
+
+
+def split_names(given: list[str]) -> list[str]:
+    """The values of a flag that may be repeated, or hold several between commas."""
+    return list(dict.fromkeys(name.strip() for each in given for name in each.split(",")))

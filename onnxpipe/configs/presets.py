@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from onnxpipe.errors import ModelError, suggestion
 from onnxpipe.formats.files import read_model_text
 
-Task = Literal["punctuate", "translate", "embed", "generate"]
+Task = Literal["punctuate", "translate", "embed", "generate", "transcribe"]
 Precision = Literal["fp32", "fp16", "int8", "int4"]
 Role = Literal["model", "encoder", "decoder", "decoder_with_past"]
 Pooling = Literal["mean", "cls", "max"]
@@ -26,6 +26,7 @@ Family = Literal[
     "clip",
     "sentence",
     "chat",
+    "whisper",
 ]
 
 TASK_OF: dict[Family, Task] = {
@@ -41,12 +42,14 @@ TASK_OF: dict[Family, Task] = {
     "clip": "embed",
     "sentence": "embed",
     "chat": "generate",
+    "whisper": "transcribe",
 }
 DEFAULT_PRESETS: dict[Task, str] = {
     "punctuate": "punct-en",
     "translate": "small100",
     "embed": "clip",
     "generate": "lfm2-350m",
+    "transcribe": "whisper-base",
 }
 FOLDER_PRESET = "onnxpipe.toml"  # A folder with this file is the model that it describes.
 # The keys whose values are relative to the preset's file.

@@ -14,7 +14,6 @@ from onnxpipe.decoding.cache import (
     present_name,
 )
 from onnxpipe.errors import ModelError
-from onnxpipe.runtime.batches import Batch
 from onnxpipe.runtime.sessions import Session, Tensor
 from onnxpipe.runtime.targets import (
     BANNED_LOGIT,
@@ -73,15 +72,17 @@ def _empty_caches(session: Session, rows: int, head_size: int | None) -> dict[st
     return caches
 
 
-def encode(encoder: Session, batch: Batch) -> dict[str, Tensor]:
+def encode(encoder: Session, feed: Mapping[str, Array]) -> dict[str, Tensor]:
     """Runs an encoder, and names what it gives as its decoder's inputs."""
-    mask = batch.mask
-    feed = {"input_ids": batch.ids, "attention_mask": mask}
     results = encoder.run_keeping(feed, [], list(encoder.outputs))
-    renamed = {"last_hidden_state": "encoder_hidden_states"}
-    return {"encoder_attention_mask": mask} | {
+    renamed = {
+        "last_hidden_state": "encoder_hidden_states",
+        "attention_mask": "encoder_attention_mask",
+    }
+    return {
         renamed.get(name, name.replace("present", "past_key_values")): value
-        for name, value in results.items()
+        for name, value in {**feed, **results}.items()
+        if name in renamed or name in results
     }
 
 
@@ -91,6 +92,7 @@ class Decoder:
     `source` is `encode`'s result, for a model with an encoder. `head_size` serves exports that
     leave it open. A split export has an `opener`, which takes the first step and has no past.
     `best` never offers a `banned` token. A built graph has that token in its own ranking's mask.
+    `trace` collects each step's last position of the output that is `traced`.
     """
 
     def __init__(
@@ -102,10 +104,12 @@ class Decoder:
         *,
         opener: Session | None = None,
         banned: int | None = None,
+        traced: str = "",
     ) -> None:
         self._session, self.length = session, 0
         self._behind: Ints | None = None  # By how much each row is shorter than `length`.
-        self._opener, self._banned = opener, banned
+        self._opener, self._banned, self._traced = opener, banned, traced
+        self.trace: list[Array] = []
         features = _features(session)
         empty = _empty_caches(session, rows, head_size)
         cross = {name: empty.pop(name) for name in list(empty) if ".encoder." in name}
@@ -191,11 +195,14 @@ class Decoder:
         return scores
 
     def _feed(self, tokens: Ints, wanted: list[str], top_k: int) -> list[Array]:
+        asked = [*wanted, self._traced] if self._traced else wanted
         while tokens.size:
             size = min(chunk_end(self.length) - self.length, tokens.shape[1])
             if self._session.device.bucketed:
                 size = 1 << (size.bit_length() - 1)
-            results, tokens = self._step(tokens[:, :size], wanted, top_k), tokens[:, size:]
+            results, tokens = self._step(tokens[:, :size], asked, top_k), tokens[:, size:]
+        if self._traced:
+            self.trace.append(results[self._traced][:, -1].copy())
         return [results[name][:, -1] for name in wanted]
 
     def _step(self, tokens: Ints, wanted: list[str], top_k: int) -> dict[str, Array]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxpipe.errors import ModelError, OnnxpipeError, first_line
-from onnxpipe.graphs import bert, clip, lfm2, llama, m2m100, marian, t5
+from onnxpipe.graphs import bert, clip, lfm2, llama, m2m100, marian, t5, whisper
 from onnxpipe.graphs.adapter import Adapted
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.graph import Build
@@ -24,6 +24,7 @@ ARCHITECTURES: dict[str, Callable[[Build, Checkpoint], None]] = {
     "t5": t5.build,
     "lfm2": lfm2.build,
     "llama": llama.build,
+    "whisper": whisper.build,
 }
 
 

@@ -47,8 +47,11 @@ class Decoder:
     encoder may the rows differ in length.
     """
 
-    def __init__(self, g: Graph, heads: Heads, *, seq2seq: bool = False) -> None:
-        self._g, self._heads = g, heads
+    def __init__(
+        self, g: Graph, heads: Heads, *, seq2seq: bool = False, padded_source: bool = True
+    ) -> None:
+        self._g, self._heads, self._padded_source = g, heads, padded_source
+        self.source_queries: list[str] = []
         self._cache_name = "{}.{}.decoder.{}" if seq2seq else "{}.{}.{}"
         self.ids = token_ids(g)
         mask_name = "decoder_attention_mask" if seq2seq else "attention_mask"
@@ -100,7 +103,9 @@ class Decoder:
 
     @cached_property
     def _source_mask(self) -> str:
-        return padding_mask(self._g, "encoder_attention_mask", _SOURCES)
+        return (
+            padding_mask(self._g, "encoder_attention_mask", _SOURCES) if self._padded_source else ""
+        )
 
     def attend(
         self, layer: int, qkv: list[str], *, rotary: Rotary | None = None, bias: str = ""
@@ -140,6 +145,7 @@ class Decoder:
         """Cross-attention. A source's beams are consecutive rows, and share its one row of keys."""
         g, heads = self._g, self._heads
         g.features.add(SHARED_ENCODER_ROWS)
+        self.source_queries.append(q)
         shape: list[int | str] = [_SOURCES, heads.count, "encoder_sequence_length", heads.size]
         k, v = (g.input(f"past_key_values.{layer}.encoder.{p}", g.float, shape) for p in _PARTS)
         width = g.ints([-1, heads.count * heads.size])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from onnxpipe.arrays import Array
 from onnxpipe.errors import ModelError
 from onnxpipe.graphs.graph import Graph
 from onnxpipe.graphs.matrices import (
@@ -41,7 +42,14 @@ def linear(
         y = projection(g, *tensors).multiply(x, nonnegative=nonnegative)
     if not any(f"{name}.bias" in g.weights for name in names):
         return y
-    return g.op("Add", y, g.constant(np.concatenate([g.weights[f"{n}.bias"] for n in names])))
+    return g.op("Add", y, g.constant(np.concatenate([_bias(g, name) for name in names])))
+
+
+def _bias(g: Graph, name: str) -> Array:
+    """Whisper's keys have none, though its queries and values do."""
+    if f"{name}.bias" in g.weights:
+        return g.weights[f"{name}.bias"]
+    return np.zeros(g.weights.shape(f"{name}.weight")[0], np.float32)
 
 
 def linears(g: Graph, x: str, *names: str, exact: Sequence[int] = ()) -> list[str]:

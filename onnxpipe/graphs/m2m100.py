@@ -45,12 +45,9 @@ def _feed_forward(g: Graph, x: str, layer: str) -> str:
     return g.op("Add", x, layers.feed_forward(g, h, f"{layer}.fc1", f"{layer}.fc2", function))
 
 
-def _encoder(g: Graph, decoder_heads: Heads) -> None:
+def encoder_layers(g: Graph, x: str, mask: str, decoder_heads: Heads) -> None:
     config = g.weights.config
     heads = Heads.of(config["d_model"], config["encoder_attention_heads"])
-    ids, mask = layers.token_ids(g), padding_mask(g)
-    embedding, _ = layers.embedding_and_head(g)
-    x = pack(g, _embed(g, embedding, ids, layers.count_up(g, ids)))
     for index in range(config["encoder_layers"]):
         layer = f"encoder.layers.{index}"
         h = attend(g, _qkv(g, x, layer), heads, mask=mask)
@@ -60,13 +57,9 @@ def _encoder(g: Graph, decoder_heads: Heads) -> None:
     for index in range(config["decoder_layers"]):
         names = [f"decoder.layers.{index}.encoder_attn.{part}_proj" for part in "kv"]
         publish_cross_keys(g, x, index, names, decoder_heads)
-    g.save("encoder")
 
 
-def _decoder(g: Graph, heads: Heads) -> None:
-    decoder = Decoder(g, heads, seq2seq=True)
-    embedding, head = layers.embedding_and_head(g)
-    x = _embed(g, embedding, decoder.ids, decoder.positions)
+def decoder_layers(g: Graph, decoder: Decoder, x: str) -> str:
     for index in range(g.weights.config["decoder_layers"]):
         layer = f"decoder.layers.{index}"
         h = decoder.attend(index, _qkv(g, x, layer))
@@ -75,7 +68,22 @@ def _decoder(g: Graph, heads: Heads) -> None:
         h = decoder.attend_to_source(index, linear(g, h, f"{layer}.encoder_attn.q_proj"))
         x = g.op("Add", x, linear(g, h, f"{layer}.encoder_attn.out_proj"))
         x = _feed_forward(g, x, layer)
-    decoder.finish(_norm(g, x, "decoder.layer_norm"), head)
+    return _norm(g, x, "decoder.layer_norm")
+
+
+def _encoder(g: Graph, decoder_heads: Heads) -> None:
+    ids, mask = layers.token_ids(g), padding_mask(g)
+    embedding, _ = layers.embedding_and_head(g)
+    x = pack(g, _embed(g, embedding, ids, layers.count_up(g, ids)))
+    encoder_layers(g, x, mask, decoder_heads)
+    g.save("encoder")
+
+
+def _decoder(g: Graph, heads: Heads) -> None:
+    decoder = Decoder(g, heads, seq2seq=True)
+    embedding, head = layers.embedding_and_head(g)
+    x = _embed(g, embedding, decoder.ids, decoder.positions)
+    decoder.finish(decoder_layers(g, decoder, x), head)
     g.save("decoder")
 
 

@@ -31,6 +31,7 @@ _FAMILIES: dict[str, Family] = {
     "t5": "t5",
     "lfm2": "chat",
     "llama": "chat",
+    "whisper": "whisper",
 }
 # The families that share another's `model_type`.
 _RELATIVES: dict[Family, Family] = {
@@ -69,7 +70,7 @@ def _graphs_named(
 def _with_published_graphs(store: Store, preset: Preset) -> Preset:
     family = preset.family
     layouts: list[dict[Role, str]] = [{"model": "model"}]
-    if TASK_OF[family] == "translate":
+    if TASK_OF[family] in ("translate", "transcribe"):
         layouts = [_MERGED, _SPLIT]
     elif family == "clip":
         layouts.insert(0, {"model": "text_model"})

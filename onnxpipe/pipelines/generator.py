@@ -10,7 +10,7 @@ from onnxpipe.decoding.stops import StopStrings
 from onnxpipe.errors import InputError, check_count, suggestion
 from onnxpipe.pipelines.base import Pipeline, as_list, as_texts
 from onnxpipe.pipelines.chat.answers import Answer, Completion
-from onnxpipe.pipelines.chat.runs import Runner
+from onnxpipe.pipelines.chat.runs import Event, Runner
 from onnxpipe.pipelines.chat.vocabulary import Vocabulary
 from onnxpipe.pipelines.loading import Model
 from onnxpipe.tokenizers.tool_calls import tool_names
@@ -47,20 +47,20 @@ class Options(TypedDict, total=False):
 class Stream(Iterator[str]):
     """An answer's pieces as they come. After the last, `completion` has the whole of it."""
 
-    def __init__(self, pieces: Producer[str, None, Completion]) -> None:
-        self._pieces = pieces
+    def __init__(self, events: Producer[Event, None, None]) -> None:
+        self._events = events
         self.completion: Completion | None = None
 
     def __next__(self) -> str:
-        try:
-            return next(self._pieces)
-        except StopIteration as end:
-            self.completion = self.completion or end.value
-            raise
+        for _, event in self._events:
+            if isinstance(event, str):
+                return event
+            self.completion = event
+        raise StopIteration
 
     def close(self) -> None:
         """Stops the work. So does leaving a `with` block."""
-        self._pieces.close()
+        self._events.close()
 
     def __enter__(self) -> Self:
         return self
@@ -148,11 +148,14 @@ class Generator(Pipeline):
 
         Everything is checked at once. The model starts when the first piece is asked for.
         """
-        return Stream(self._runner.stream(self._answer(prompt, _checked(options))))
+        return Stream(self._runner.events([self._prepare(prompt, options)]))
 
     def count_tokens(self, prompt: Prompt, **options: Unpack[Options]) -> int:
         """How much of the `context` a prompt would take, with these options."""
         return len(self._encode(prompt, _checked(options)))
+
+    def _prepare(self, prompt: Prompt, options: Options) -> Answer:
+        return self._answer(prompt, _checked(options))
 
     def _encode(self, prompt: Prompt, given: dict[str, Any]) -> list[int]:
         messages, tokenizer = _messages(prompt), self._vocabulary.tokenizer

@@ -6,7 +6,7 @@ from typing import Any
 
 import regex
 
-from onnxpipe.formats.languages import parse_language
+from onnxpipe.formats.languages import Language, parse_language
 
 # Words that are common in English, and rare in its neighbours.
 COMMON_ENGLISH = frozenset(
@@ -53,3 +53,11 @@ def likeliest_language(text: str, among: Collection[str]) -> tuple[str, float]:
         if (language := parse_language(label)) and language.code in among:
             return language.code, float(probability)
     return next(iter(among)), 0.0
+
+
+def ranked_languages(text: str) -> list[tuple[Language, float]]:
+    """With their probabilities, likeliest first. A text with no letters has none."""
+    if not _WORD.search(sample := text[:SAMPLE]):
+        return []
+    ranked = ((parse_language(label), float(p)) for label, p in _identifier().rank(sample)[:20])
+    return [(language, p) for language, p in ranked if language and language.is_listed]

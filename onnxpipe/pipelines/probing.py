@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-import onnxpipe
-from onnxpipe.configs.presets import Preset, Probe, Task
+from onnxpipe.arrays import Floats
+from onnxpipe.configs.presets import Preset, Probe
+from onnxpipe.pipelines.kinds import pipeline_for
 from onnxpipe.pipelines.loading import Request
 from onnxpipe.pipelines.pulling import pull
 
@@ -34,17 +35,15 @@ def _plain(text: str) -> str:
     return text.lower().translate(_WIDE)
 
 
+def rising_tone() -> Floats:
+    return (np.sin(1000 * np.linspace(0, 2, 32_000) ** 2) / 4).astype(np.float32)
+
+
 class _Prober:
     """Turns a probe into {what: (our result, the known one or None)}."""
 
     def __init__(self, request: Request, preset: Preset, files: Path) -> None:
-        kinds: dict[Task, Any] = {
-            "punctuate": onnxpipe.Punctuator,
-            "translate": onnxpipe.Translator,
-            "embed": onnxpipe.Embedder,
-            "generate": onnxpipe.Generator,
-        }
-        self._pipeline, self._preset = kinds[preset.task](**asdict(request)), preset
+        self._pipeline, self._preset = pipeline_for(preset.task)(**asdict(request)), preset
         self._files, self.run = files, getattr(self, f"_{preset.task}")
 
     def _punctuate(self, probe: Probe) -> dict[str, tuple[Any, Any]]:
@@ -87,6 +86,14 @@ class _Prober:
             found["ids"] = tuple(tokenizer.encode_chat(messages)), probe.ids
         return found
 
+    def _transcribe(self, probe: Probe) -> dict[str, tuple[Any, Any]]:
+        if probe.file:
+            return {"output": (self._pipeline(self._files / probe.file).text, probe.output)}
+        # With no recording at hand, the model's scores for a rising tone have to do.
+        model = self._pipeline._model
+        reading = model.read(model.encode(rising_tone()), [], "en")
+        return {"probabilities": (np.array([reading.no_speech]), probe.probabilities or None)}
+
 
 def compare(got: Any, known: Any, *, exact: bool) -> tuple[Verdict, str]:
     """Texts, ids or numbers. Unless `exact`, near ones will do, but never near ids."""
@@ -100,7 +107,7 @@ def compare(got: Any, known: Any, *, exact: bool) -> tuple[Verdict, str]:
 
 
 def verify(request: Request, files: Path) -> Iterator[Finding]:
-    """`files` is the folder with the pictures that probes name."""
+    """`files` is the folder with the pictures and recordings that probes name."""
     (model,) = pull(request, images=False, thorough=True)
     preset, where = model.preset, f"{model.precision} on {model.device}"
     yield Finding("ok", f"loads at {where}")

@@ -15,6 +15,7 @@ from onnxpipe.pipelines.embedding.texts import TextTower
 from onnxpipe.pipelines.generator import open_chat_model
 from onnxpipe.pipelines.loading import ADAPTER_FILES, GRAPHS_FOLDER, VISION_FOLDER, Model, Request
 from onnxpipe.pipelines.punctuation.routing import labeller_of
+from onnxpipe.pipelines.speech.model import SpeechModel
 from onnxpipe.pipelines.translation.model import SentenceModel
 from onnxpipe.runtime.seals import sha256
 from onnxpipe.runtime.store import Store
@@ -24,6 +25,7 @@ _LOADERS: dict[Task, Callable[[Model], object]] = {
     "translate": SentenceModel,
     "embed": TextTower,
     "generate": open_chat_model,
+    "transcribe": SpeechModel,
 }
 
 

@@ -75,6 +75,10 @@ class Answer:
         return self.sampler is None and not self.constraints
 
     @property
+    def is_over(self) -> bool:
+        return self._ended or self._stuck or self.stops.stopped or self._count >= self.limit
+
+    @property
     def _count(self) -> int:
         return len(self._tokens) - len(self.prompt)
 

@@ -1,6 +1,6 @@
 """Takes answers through a chat model's decoder, alone or in batches."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 
 import numpy as np
 
@@ -16,15 +16,36 @@ from onnxpipe.runtime.sessions import Session
 BATCH_ROWS, BATCH_TOKENS = 8, 8192
 
 
-def _steps(decoder: Decoder, tokens: Ints, answers: Sequence[Answer]) -> Iterator[tuple[int, int]]:
-    return steps(
+# An answer's row, with a piece of its text or, last, the whole of it.
+Event = tuple[int, str | Completion]
+
+
+def _never(_: int) -> bool:
+    return False
+
+
+def _decoded(
+    decoder: Decoder,
+    tokens: Ints,
+    answers: dict[int, Answer],
+    unwanted: Callable[[int], bool],
+    trail: Trail | None = None,
+) -> Iterator[Event]:
+    rows, own = list(answers), list(answers.values())
+    greedy = all(answer.is_greedy for answer in own)
+    for place, token in steps(
         decoder,
         tokens,
-        [answer.limit for answer in answers],
-        answers[0].ends,
-        None if answers[0].is_greedy else lambda row, logits: answers[row].pick(logits),
-        lambda row: answers[row].stops.stopped,
-    )
+        [answer.limit for answer in own],
+        own[0].ends,
+        None if greedy else lambda place, logits: own[place].pick(logits),
+        lambda place: own[place].is_over or unwanted(rows[place]),
+    ):
+        if trail:
+            trail.push(token)
+        pieces: list[str | Completion] = [own[place].push(token)]
+        pieces += own[place].finish() if own[place].is_over else []
+        yield from ((rows[place], piece) for piece in pieces if piece)
 
 
 class Runner:
@@ -41,43 +62,36 @@ class Runner:
         ends = [at for at, token in enumerate(answer.prompt, 1) if token in answer.ends]
         return decoder, trail, ends[:1] if ends[1:] else []
 
-    def stream(self, answer: Answer) -> Generator[str, None, Completion]:
-        decoder, trail, stops = self._begin(answer)
-        try:
-            for _, token in _steps(decoder, np.array([trail.prefill(stops)]), [answer]):
-                trail.push(token)
-                if piece := answer.push(token):
-                    yield piece
-        finally:
-            trail.keep()
-        piece, completion = answer.finish()
-        if piece:
-            yield piece
-        return completion
-
     def _prefilled(self, answer: Answer) -> State:
         decoder, trail, stops = self._begin(answer)
         trail.prefill(stops, whole=True)
         trail.keep()
         return decoder.state()
 
-    def complete(self, answers: Sequence[Answer]) -> list[Completion]:
-        """Each prompt goes in by itself, so that no padding reaches a convolution's state."""
-        rows = BATCH_ROWS if takes_uneven_rows(self._session) else 1
-        lengths, done = [len(answer.prompt) + answer.limit for answer in answers], {}
-        for chosen in plan_batches(lengths, BATCH_TOKENS, Padding(), rows):
-            batch = [answers[row] for row in chosen]
-            if len(batch) == 1:
-                pieces = self.stream(batch[0])
+    def events(
+        self, answers: Sequence[Answer], unwanted: Callable[[int], bool] = _never
+    ) -> Generator[Event, None, None]:
+        """Each prompt goes in by itself, so that no padding reaches a convolution's state.
+
+        An answer that has become `unwanted` just ends.
+        """
+        most = BATCH_ROWS if takes_uneven_rows(self._session) else 1
+        lengths = [len(answer.prompt) + answer.limit for answer in answers]
+        for chosen in plan_batches(lengths, BATCH_TOKENS, Padding(), most):
+            batch = {row: answers[row] for row in chosen if not unwanted(row)}
+            if len(batch) > 1:
+                decoder = self.decoder(len(batch))
+                decoder.resume(list(map(self._prefilled, batch.values())))
+                lasts = np.array([answer.prompt[-1:] for answer in batch.values()])
+                yield from _decoded(decoder, lasts, batch, unwanted)
+            elif batch:
+                decoder, trail, stops = self._begin(*batch.values())
                 try:
-                    while True:
-                        next(pieces)
-                except StopIteration as end:
-                    done[chosen[0]] = end.value
-                continue
-            decoder = self.decoder(len(batch))
-            decoder.resume(list(map(self._prefilled, batch)))
-            for row, token in _steps(decoder, np.array([a.prompt[-1:] for a in batch]), batch):
-                batch[row].push(token)
-            done |= {row: answers[row].finish()[1] for row in chosen}
+                    rest = np.array([trail.prefill(stops)])
+                    yield from _decoded(decoder, rest, batch, unwanted, trail)
+                finally:
+                    trail.keep()
+
+    def complete(self, answers: Sequence[Answer]) -> list[Completion]:
+        done = {row: event for row, event in self.events(answers) if isinstance(event, Completion)}
         return [done[row] for row in range(len(answers))]

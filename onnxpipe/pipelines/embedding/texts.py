@@ -74,6 +74,9 @@ class TextTower:
         lower = self._settings.lower_case
         return self._tokenizer.encode_many([text.lower() for text in whole] if lower else whole)
 
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        return [len(ids) + self._framing for ids in self._encode(texts, "")]
+
     def _room(self, call: Call) -> tuple[int, int]:
         """The tokens of the prompt, which opens every window, and those left for the text."""
         size = len(self._encode([""], call.prompt)[0]) if call.prompt else 0

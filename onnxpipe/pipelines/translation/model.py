@@ -129,7 +129,7 @@ class SentenceModel:
         return map_batches(run, rows, budget, self._padding, progress, most_rows)
 
     def decoder(self, batch: Batch) -> Decoder:
-        source = encode(self._encoder, batch)
+        source = encode(self._encoder, batch.bert_inputs())
         rows = len(batch.ids)
         return Decoder(self._decoder, rows, source, opener=self._opener, banned=self._banned)
 

@@ -1,0 +1,1 @@
+"""Recordings in any form, as blocks of mono samples at 16 kHz."""

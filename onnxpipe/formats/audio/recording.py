@@ -1,0 +1,158 @@
+"""Opens a file, its bytes or an array. What can be checked is checked before any sample is used."""
+
+import io
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import soundfile
+import soxr
+
+from onnxpipe.arrays import Array, Floats
+from onnxpipe.errors import InputError, check_count, first_line
+from onnxpipe.formats.audio import ffmpeg
+from onnxpipe.formats.audio.headers import is_cut_short, states_its_length
+from onnxpipe.formats.files import read_bytes, reading
+
+RATE = 16_000
+EXTENSIONS = {
+    f".{name}"
+    for name in "wav flac ogg oga opus mp3 aif aiff m4a aac wma mp4 m4v mov mkv webm avi".split()  # noqa: SIM905
+}
+_SLOWEST, _FASTEST, _MOST_CHANNELS = 1000, 768_000, 64
+_BLOCK, _UNKNOWN = 1 << 16, 1 << 62
+Blocks = Generator[Floats, None, None]
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`seconds` is what its header promises, or 0. `blocks` can be read once."""
+
+    seconds: float
+    blocks: Blocks
+
+
+class _Forward(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile seeks after every read where it can, and a seek makes an MP3 drop samples."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def _mono(block: Array) -> Floats:
+    """Channels in opposite phase would cancel, and then the loudest stands for all."""
+    mixed: Floats = block.mean(1, np.float32)
+    powers = np.einsum("fc,fc->c", block, block)
+    return mixed if 100 * np.square(mixed).sum() >= powers.max() else block[:, powers.argmax()]
+
+
+def _resampled(blocks: Iterable[Array], rate: int, name: str) -> Blocks:
+    stream = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
+    for block in blocks:
+        if not np.abs(block).max(initial=0) < 1e10:
+            raise InputError(f"{name} has samples that aren't numbers. Mend or convert it.")
+        samples = np.ascontiguousarray(_mono(block))
+        yield stream.resample_chunk(samples) if stream else samples
+    if stream:
+        yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def _of_array(samples: Array, rate: int) -> Recording:
+    check_count("sample_rate", rate, _SLOWEST, _FASTEST)
+    if samples.ndim == 2 and 0 < len(samples) < samples.shape[1]:
+        samples = samples.T
+    samples = samples[:, None] if samples.ndim == 1 else samples
+    kind, bits = samples.dtype.kind, 8 * samples.dtype.itemsize
+    shaped = samples.ndim == 2 and 0 < samples.shape[1] <= _MOST_CHANNELS
+    if not shaped or not (kind == "f" or (kind in "iu" and bits <= 32)):
+        raise InputError(
+            f"An array of {samples.dtype} in the shape {samples.shape} isn't audio. "
+            "Give floats or integers of up to 32 bits, with a column for each channel."
+        )
+    scale = np.float32(1 if kind == "f" else 2.0 ** (1 - bits))
+    blocks = (
+        samples[at : at + _BLOCK].astype(np.float32) * scale - (kind == "u")
+        for at in range(0, len(samples), _BLOCK)
+    )
+    return Recording(len(samples) / rate, _resampled(blocks, rate, "The array"))
+
+
+def _cut_short(name: str, detail: str = "") -> InputError:
+    return InputError(
+        f"{name} is cut short or damaged{detail}. Get a whole copy, or keep what is there by "
+        "converting it with ffmpeg."
+    )
+
+
+@contextmanager
+def _opened(source: Path | bytes) -> Iterator[BinaryIO]:
+    if isinstance(source, bytes):
+        yield io.BytesIO(source)
+        return
+    # Without its name, from which soundfile would take a .raw file to have no header.
+    with reading(source) as named, open(named.fileno(), "rb", closefd=False) as file:
+        yield file
+
+
+def _frames(source: Path | bytes, name: str, promised: int) -> Generator[Array, None, None]:
+    with _opened(source) as file, _Forward(file) as sound:
+        read, count = partial(sound.read, _BLOCK // sound.channels, "float32", True), 0
+        try:
+            while len(block := read()):
+                count += len(block)
+                yield block
+        except soundfile.SoundFileError as error:
+            raise _cut_short(name, f" ({first_line(error)})") from error
+        if count < promised - sound.samplerate // 10:
+            raise _cut_short(name, f" after {count / sound.samplerate:.1f} s")
+
+
+def _of_file(source: Path | bytes, name: str) -> Recording:
+    with _opened(source) as file:
+        if not file.seek(0, os.SEEK_END):
+            return _of_array(np.zeros(0), RATE)
+        if is_cut_short(file):
+            raise _cut_short(name)
+        stated = states_its_length(file)
+        try:
+            file.seek(0)
+            with soundfile.SoundFile(file) as sound:
+                rate, frames = sound.samplerate, sound.frames * (sound.frames < _UNKNOWN)
+                if stated and frames and sound.format == "FLAC":
+                    try:
+                        sound.seek(frames - 1)
+                    except soundfile.SoundFileError as error:
+                        raise _cut_short(name) from error
+                # Where nothing states an MP3's length, libsndfile stops at its guess.
+                trusted = stated or sound.format != "MP3" or not ffmpeg.installed()
+        except soundfile.SoundFileError:
+            trusted = False
+    if not trusted:
+        return Recording(*ffmpeg.decode(source, name, RATE))
+    if not _SLOWEST <= rate <= _FASTEST:
+        raise InputError(f"{name} claims {rate} samples a second. Resample it, or mend its header.")
+    return Recording(frames / rate, _resampled(_frames(source, name, frames * stated), rate, name))
+
+
+def open_recording(audio: Any, sample_rate: int | None = None, name: str = "") -> Recording:
+    """`audio` is a path, a file's bytes, a binary file, or an array of `sample_rate`."""
+    if isinstance(audio, Recording):
+        return audio
+    if isinstance(audio, np.ndarray):
+        return _of_array(audio, RATE if sample_rate is None else sample_rate)
+    if sample_rate is not None:
+        raise InputError("A file states its own sample rate. Give sample_rate only with an array.")
+    if isinstance(audio, str | os.PathLike):
+        path = Path(audio).expanduser()  # A pipe can be read only once.
+        return _of_file(path if os.path.isfile(path) else read_bytes(path), name or str(audio))  # noqa: PTH113
+    content = audio.read() if hasattr(audio, "read") else audio
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise InputError(
+            f"Give a recording's path, its bytes or an array, not {type(content).__name__}."
+        )
+    return _of_file(bytes(content), name or "The recording")

@@ -1,0 +1,18 @@
+"""Each task's pipeline."""
+
+from importlib import import_module
+from typing import Any
+
+from onnxpipe.configs.presets import Task
+
+_NAMES: dict[Task, str] = {
+    "punctuate": "Punctuator",
+    "translate": "Translator",
+    "embed": "Embedder",
+    "generate": "Generator",
+    "transcribe": "Transcriber",
+}
+
+
+def pipeline_for(task: Task) -> Any:
+    return getattr(import_module(f"onnxpipe.pipelines.{_NAMES[task].lower()}"), _NAMES[task])

@@ -1,19 +1,35 @@
-"""The Python examples in the docs run, and give what their comments say."""
+"""The docs' examples run, and give what their comments say."""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
+from onnxpipe.cli.commands import app
 from onnxpipe.errors import DownloadError
+from tests.command import run
 from tests.conftest import unavailable
+from tests.speech.conftest import jfk
+from tools.record_commands import PAGE, reference
 
 ROOT = Path(__file__).parents[1]
-EXAMPLES = [
-    block
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language, pages):
+    pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
+    return [block for page in pages for block in pattern.findall(page.read_text("utf-8"))]
+
+
+def commands(pages):
+    found = re.findall(r"(?m)(?:^|[|&] )onnxpipe ([^|&\n]*)", "".join(blocks("sh", pages)))
+    return [shlex.split(command, comments=True) for command in found]
+
+
+EXAMPLES = blocks("python", PAGES)
 
 
 @pytest.mark.full_size
@@ -25,3 +41,37 @@ def test_example(example):
         exec(checked, {})
     except DownloadError as error:
         unavailable(str(error))
+
+
+@pytest.mark.full_size
+def test_the_readme_s_commands_run(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copy(jfk(), tmp_path / "talk.flac")
+    monkeypatch.chdir(tmp_path)
+    for command in commands(PAGES[:1]):
+        if command[0] != "serve":  # It never ends, and has tests of its own.
+            done = run(*command, stdin=b"Hello\n")
+            assert done.returncode == 0, (command, done.stderr)
+            written = "-o" in command and Path(command[command.index("-o") + 1]).read_bytes()
+            assert written or done.stdout or command[0] == "index"
+
+
+def test_every_command_in_the_docs_parses():
+    assert len(found := commands(PAGES)) > 30
+    for name, *arguments in found:
+        get_command(app).commands[name].make_context(name, arguments)
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text("utf-8") == reference(), "Run: python -m tools.record_commands"
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        prose = re.sub(r"`+[^`]*`+", "", page.read_text("utf-8"))
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            headings = re.findall(
+                r"(?m)^#+ (.*)", (page.parent / (file or page)).read_text("utf-8")
+            )
+            anchors = [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings]
+            assert not anchor or anchor in anchors, (page.name, file, anchor)

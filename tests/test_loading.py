@@ -143,6 +143,8 @@ def test_imports_are_lazy_and_telemetry_is_off_before_them():
     script = """
 import os, sys
 import onnxpipe.cli.commands
+for command in ([], ["transcribe"], ["serve"]):
+    onnxpipe.cli.commands.app([*command, "--help"], standalone_mode=False)
 assert not {"onnxruntime", "numpy", "tokenizers", "huggingface_hub"} & set(sys.modules)
 assert os.environ["ORT_DISABLE_TELEMETRY"] == os.environ["HF_HUB_DISABLE_TELEMETRY"] == "1"
 import onnxpipe.tokenizers
@@ -152,3 +154,16 @@ assert not {"onnx", "onnxpipe.graphs", "torch", "huggingface_hub"} & set(sys.mod
 """
     environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
+def test_an_idle_pipeline_uses_no_cpu():
+    script = """
+import time, onnxpipe
+punctuate = onnxpipe.Punctuator("punct-en-tiny", threads=4)
+time.sleep(0.3)  # NumPy's own threads spin as they start.
+punctuate("where is the station " * 200)
+began = time.process_time()
+time.sleep(0.5)
+assert time.process_time() - began < 0.01, time.process_time() - began
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

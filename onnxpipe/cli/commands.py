@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import onnxpipe
-from onnxpipe.cli import doctor, generating, searching, storing, streams
+from onnxpipe.cli import doctor, generating, searching, serving, speech, storing, streams
 from onnxpipe.cli.options import (
     DeviceName,
     Documents,
@@ -21,6 +21,7 @@ from onnxpipe.cli.options import (
     Text,
     Threads,
     Transcripts,
+    split_names,
 )
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def overview(
     context: typer.Context,
     show_version: Annotated[bool, Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
-    """Offline punctuation, translation, embeddings and chat on ONNX Runtime."""
+    """Offline transcription, punctuation, translation, embeddings and chat on ONNX Runtime."""
     if show_version or context.invoked_subcommand is None:
         print(f"onnxpipe {version('onnxpipe')}" if show_version else context.get_help())
         raise typer.Exit
@@ -160,7 +161,7 @@ def translate(
 
     streams.check_one_input(files, text)
     kind = translating.format_named(file_format)
-    targets = list(dict.fromkeys(name.strip() for given in to for name in given.split(",")))
+    targets = split_names(to)
     destinations = {
         name: Destinations(
             files or [], output, translating.EXTENSIONS, tag=name if targets[1:] else ""
@@ -229,11 +230,13 @@ def embed(
     )
 
 
+app.command()(speech.transcribe)
 app.command()(searching.index)
 app.command()(searching.search)
 app.command()(generating.generate)
 app.command()(generating.chat)
 app.command()(generating.vocabulary)
+app.command()(serving.serve)
 app.command()(storing.models)
 app.command()(storing.pull)
 app.command()(storing.verify)

@@ -1,0 +1,1 @@
+"""`onnxpipe serve`: LibreTranslate's and OpenAI's protocols over the pipelines."""

@@ -57,8 +57,8 @@ def test_the_readme_s_commands_run(tmp_path, monkeypatch):
 
 
 def test_every_command_in_the_docs_parses():
-    assert len(found := commands(PAGES)) > 30
-    for name, *arguments in found:
+    assert len(commands(PAGES)) > 30
+    for name, *arguments in commands(PAGES):
         get_command(app).commands[name].make_context(name, arguments)
 
 
@@ -70,8 +70,7 @@ def test_links_lead_somewhere():
     for page in PAGES:
         prose = re.sub(r"`+[^`]*`+", "", page.read_text("utf-8"))
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
-            headings = re.findall(
-                r"(?m)^#+ (.*)", (page.parent / (file or page)).read_text("utf-8")
-            )
+            text = (page.parent / (file or page)).read_text("utf-8")
+            headings = re.findall(r"(?m)^#+ (.*)", text)
             anchors = [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings]
             assert not anchor or anchor in anchors, (page.name, file, anchor)

@@ -82,7 +82,12 @@ def _speech(preset: Preset) -> Probes:
     chances = model(**tone, decoder_input_ids=start).logits[0, 0].softmax(0)
     yield {"probabilities": [round(float(chances[settings.no_timestamps_token_id - 1]), 4)]}
     (ids,) = model.generate(**speech, return_timestamps=True, force_unique_generate_call=True)
-    yield {"file": "jfk.flac", "output": processor.decode(ids, skip_special_tokens=True).strip()}
+    output = processor.decode(ids, skip_special_tokens=True).strip()
+    yield {
+        "file": "jfk.flac",
+        "output": output,
+        "origin": "github.com/openai/whisper, tests/jfk.flac, through ",
+    }
 
 
 RECORDERS = {
@@ -105,7 +110,7 @@ def main() -> None:
     for name in args.presets:
         text = ""
         for probe in RECORDERS[name](builtin_presets()[name]):
-            probe["origin"] = f"transformers {hf.__version__}"
+            probe["origin"] = probe.get("origin", "") + f"transformers {hf.__version__}"
             lines = (
                 f"{key} = {json.dumps(own, ensure_ascii=False)}\n" for key, own in probe.items()
             )

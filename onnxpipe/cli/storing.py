@@ -134,8 +134,8 @@ def verify(
     if path and not names:
         raise InputError("A path holds one preset's files. Name that preset.")
     Request(None, path, device, precision, threads).check()
-    failed = []
-    for name in names or [name for name in builtin_presets() if _cache_states()[name]]:
+    failed, cached = [], {} if names else _cache_states()
+    for name in names or filter(cached.get, builtin_presets()):
         print(name)
         try:
             for found in probing.verify(Request(name, path, device, precision, threads), files):

@@ -1,6 +1,6 @@
 """Batched beam search, with the scoring and stopping rules of `transformers`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from onnxpipe.arrays import Floats, Ints
 from onnxpipe.decoding.driver import Decoder
+from onnxpipe.decoding.loop import Going, decode
 
 # Whether a sequence must not take its last token.
 Veto = Callable[[Sequence[int]], bool]
@@ -37,7 +38,7 @@ class BeamSettings:
     forced: int = 0
 
 
-@dataclass
+@dataclass(eq=False)
 class _Search:
     """The beams of one source."""
 
@@ -97,19 +98,21 @@ def beam_search(
     ]
     # Enough candidates to refill the beams even if every end token is among the best.
     candidates = settings.beams + len(ends) + (_SPARE_CANDIDATES if vetoes else 0)
-    active, tokens = searches, prompts
-    while True:
+    active = list(searches)
+
+    def step(tokens: Ints) -> Generator[_Search, None, Going]:
+        """Yields the searches that are done."""
         logprobs, ids = decoder.best(tokens, candidates)
-        width = len(tokens) // len(active)
-        rows, going = [], []
-        for place, search in enumerate(active):
+        width, going = len(tokens) // len(active), Going()
+        for place, search in enumerate(list(active)):
             own = slice(place * width, (place + 1) * width)
             if parents := search.advance(logprobs[own], ids[own], ends):
-                rows += [own.start + parent for parent in parents]
-                going.append(search)
-        if not going:
-            return [search.finished for search in searches]
-        if rows != list(range(len(tokens))):
-            decoder.select(np.array(rows))
-        active = going
-        tokens = np.array([beam[-1:] for search in active for beam in search.running], np.int64)
+                beams = zip(parents, search.running, strict=True)
+                going += [(own.start + parent, beam[-1]) for parent, beam in beams]
+            else:
+                yield search
+        return going
+
+    for done in decode(decoder, prompts, step):
+        active.remove(done)
+    return [search.finished for search in searches]

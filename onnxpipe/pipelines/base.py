@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from onnxpipe.errors import InputError
+from onnxpipe.errors import InputError, suggestion
 from onnxpipe.pipelines.loading import Request
 from onnxpipe.tokenizers.common import FilePath, check_text
 
@@ -40,6 +40,15 @@ class Pipeline:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **asdict(self._request)), ()
+
+
+def check_options(options: Mapping[str, Any], kind: type) -> None:
+    """Refuses a name that the TypedDict `kind` lacks."""
+    known = kind.__annotations__
+    for name in options.keys() - known:
+        raise InputError(
+            f"Unknown option '{name}'.{suggestion(name, known)} Use: {', '.join(known)}."
+        )
 
 
 def as_iterator(given: Any) -> Iterator[Any]:

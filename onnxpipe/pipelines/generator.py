@@ -7,8 +7,8 @@ from typing import Any, Self, TypeAlias, TypedDict, Unpack, overload
 
 from onnxpipe.decoding.sampling import Sampling
 from onnxpipe.decoding.stops import StopStrings
-from onnxpipe.errors import InputError, check_count, suggestion
-from onnxpipe.pipelines.base import Pipeline, as_list, as_texts
+from onnxpipe.errors import InputError, check_count
+from onnxpipe.pipelines.base import Pipeline, as_list, as_texts, check_options
 from onnxpipe.pipelines.chat.answers import Answer, Completion
 from onnxpipe.pipelines.chat.runs import Event, Runner
 from onnxpipe.pipelines.chat.vocabulary import Vocabulary
@@ -85,11 +85,7 @@ def _messages(prompt: Prompt) -> Messages:
 
 
 def _checked(options: Options) -> dict[str, Any]:
-    known = Options.__annotations__
-    for name in options.keys() - known:
-        raise InputError(
-            f"Unknown option '{name}'.{suggestion(name, known)} Use: {', '.join(known)}."
-        )
+    check_options(options, Options)
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     given["stop"] = [stop for stop in as_texts(given.get("stop", ())) if stop]
     given["tools"] = as_list(given.get("tools", ()))

@@ -7,11 +7,10 @@ from typing import Any, BinaryIO, TypeAlias, TypedDict, Unpack, overload
 import numpy as np
 
 from onnxpipe.arrays import Array
-from onnxpipe.errors import InputError, suggestion
 from onnxpipe.formats.audio.recording import RATE, open_recording
 from onnxpipe.formats.transcripts.segments import Segment
 from onnxpipe.formats.transcripts.transcript import Transcript
-from onnxpipe.pipelines.base import Pipeline
+from onnxpipe.pipelines.base import Pipeline, check_options
 from onnxpipe.pipelines.loading import Model
 from onnxpipe.pipelines.speech.listening import Listener
 from onnxpipe.pipelines.speech.model import SpeechModel
@@ -81,10 +80,8 @@ class Transcriber(Pipeline):
 
     def stream(self, audio: Audio, **options: Unpack[TranscriptionOptions]) -> Segments:
         """Checks the options and the file at once, and reads it as segments are asked for."""
-        known, vocabulary = TranscriptionOptions.__annotations__, self._model.vocabulary
-        for name in options.keys() - known:
-            raise InputError(f"Unknown option '{name}'.{suggestion(name, known)}")
-        given = options.get("language")
+        check_options(options, TranscriptionOptions)
+        vocabulary, given = self._model.vocabulary, options.get("language")
         language = None if given in (None, "auto") else vocabulary.languages.find(given)
         context = vocabulary.context(options.get("prompt"))
         recording = open_recording(audio, options.get("sample_rate"))

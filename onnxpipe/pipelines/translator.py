@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
-from onnxpipe.errors import InputError, check_count, suggestion
+from onnxpipe.errors import InputError, check_count
 from onnxpipe.formats.documents.readers import reader_for
 from onnxpipe.formats.transcripts.layout import LINE_LENGTH
 from onnxpipe.formats.transcripts.transcript import Transcript
-from onnxpipe.pipelines.base import Pipeline, as_list
+from onnxpipe.pipelines.base import Pipeline, as_list, check_options
 from onnxpipe.pipelines.loading import Model
 from onnxpipe.pipelines.translation.documents import Document, TextDocument, TimedDocument
 from onnxpipe.pipelines.translation.jobs import Job
@@ -129,9 +129,8 @@ class Translator(Pipeline):
         self, items: list[Any], targets: list[Any], count: int, options: TranslationOptions
     ) -> dict[Any, list[list[tuple[Any, float]]]]:
         """For each target and each item, its versions with their scores. All is checked first."""
-        known, languages = TranslationOptions.__annotations__, self._model.prompts.languages
-        for name in options.keys() - known:
-            raise InputError(f"Unknown option '{name}'.{suggestion(name, known)}")
+        check_options(options, TranslationOptions)
+        languages = self._model.prompts.languages
         beams = self._model.beams if options.get("beams") is None else options["beams"]
         check_count("beams", beams, 1, MOST_BEAMS)
         if not targets:

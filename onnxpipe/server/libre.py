@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 
 from onnxpipe.errors import InputError
 from onnxpipe.formats.languages import Language, parse_language
+from onnxpipe.pipelines.choices import Choices
 from onnxpipe.pipelines.identification import SAMPLE, ranked_languages
-from onnxpipe.pipelines.translation.choices import Choices, Languages
+from onnxpipe.pipelines.translation.languages import Languages
 from onnxpipe.runtime.batches import Progress
 from onnxpipe.server import calls
 from onnxpipe.server.lanes import Listwise

@@ -20,6 +20,7 @@ from tests.store.conftest import EMBED, REPO
 from tests.store.test_faults import NO_SOCKETS, spoil
 
 REACHABLE = {"punct-en", "punct-en-tiny", "t5-small", "smollm2-135m", "minilm", "e5-small-v2"}
+REACHABLE |= {"whisper-tiny", "whisper-base", "whisper-small"}
 
 
 def test_pull_then_list_then_remove(hub, encoder):

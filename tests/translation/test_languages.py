@@ -2,8 +2,8 @@ import pytest
 
 from onnxpipe.errors import InputError, Notice
 from onnxpipe.formats.languages import Language
+from onnxpipe.pipelines.choices import Choices
 from onnxpipe.pipelines.identification import likeliest_language
-from onnxpipe.pipelines.translation.choices import Choices
 from onnxpipe.tokenizers.small100 import LANGUAGES
 from tests.conftest import ntrex
 

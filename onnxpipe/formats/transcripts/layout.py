@@ -108,7 +108,7 @@ def lay_out(segments: Sequence[Segment], line_length: int, longest: float) -> li
     return _Layout(timed_tokens(segments, longest), line_length, longest).cues(segments[0].track)
 
 
-def lines_of(segment: Segment, *, wrap: bool) -> list[str]:
+def cue_lines(segment: Segment, *, wrap: bool) -> list[str]:
     """A segment's lines. With `wrap`, two take the place of one that is too long, if they fit."""
     lines = [line.strip() for line in segment.text.splitlines() if line.strip()]
     if wrap and len(lines) == 1 and LINE_LENGTH < width(lines[0]) <= 2 * LINE_LENGTH + 1:

@@ -11,7 +11,7 @@ import regex
 from onnxpipe.errors import InputError
 from onnxpipe.formats.scripts import join_words
 
-LONGEST_SECONDS = 1e10  # Leaves room for times that count from 1970.
+_LATEST = 1e10  # Leaves room for times that count from 1970.
 _CORE = regex.compile(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}])?")
 _LETTER = regex.compile(r"[\p{L}\p{N}]")
 _SEARCH_REACH = 40
@@ -20,7 +20,7 @@ _SEARCH_REACH = 40
 def check_times(start: Any, end: Any) -> None:
     for time in (start, end):
         number = isinstance(time, Real) and not isinstance(time, bool)
-        if not (number and abs(time) < LONGEST_SECONDS):
+        if not (number and abs(time) < _LATEST):
             raise InputError(f"{repr(time)[:40]} isn't a time. Give a plain number of seconds.")
     if end < start and not math.isclose(start, end, abs_tol=1e-6):
         raise InputError(f"The end, {end} s, comes before the start, {start} s. Correct them.")

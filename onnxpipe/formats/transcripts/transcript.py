@@ -128,7 +128,7 @@ class Transcript:
                 pairs = zip(parsed.lines[index], segment.text.split("\n"), strict=True)
                 lines = [line.converted(text, dialect) for line, text in pairs]
             else:
-                lines = layout.lines_of(segment, wrap=self.format not in SUBTITLES)
+                lines = layout.cue_lines(segment, wrap=self.format not in SUBTITLES)
                 lines = list(map(dialect.escape, lines))
             entries += [(segment, lines)] if lines else []
         return write(entries)

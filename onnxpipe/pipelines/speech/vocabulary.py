@@ -6,7 +6,7 @@ import numpy as np
 
 from onnxpipe.arrays import Floats
 from onnxpipe.errors import InputError, ModelError
-from onnxpipe.pipelines.translation.choices import Choices
+from onnxpipe.pipelines.choices import Choices
 from onnxpipe.runtime.store import Store
 from onnxpipe.tokenizers.common import check_text
 from onnxpipe.tokenizers.lfm2 import Lfm2Tokenizer

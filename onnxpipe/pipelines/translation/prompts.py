@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from onnxpipe.configs.presets import Preset
 from onnxpipe.errors import InputError, ModelError
 from onnxpipe.formats.files import read_model_text
-from onnxpipe.pipelines.translation.choices import Languages
+from onnxpipe.pipelines.translation.languages import Languages
 from onnxpipe.runtime.store import Store
 from onnxpipe.tokenizers.common import Layouts, locate
 from onnxpipe.tokenizers.pieces import Pieces, join_pieces, load_pieces

@@ -40,6 +40,13 @@ def test_the_graphs_for_gpus(monkeypatch):
     assert reading.tokens[:-2] == record("whisper")["whisper-tiny"]["tokens"][3:-2]
 
 
+def test_medians():
+    rows = np.random.RandomState(0).standard_normal((3, 20))
+    padded = np.pad(rows, ((0, 0), (3, 3)), "edge")
+    wanted = np.median(np.lib.stride_tricks.sliding_window_view(padded, 7, 1), -1)
+    np.testing.assert_array_equal(alignment._medians(rows), wanted)
+
+
 def test_the_path_is_the_best_one(monkeypatch):
     for seed in range(30):
         scores = np.random.RandomState(seed).standard_normal((2 + seed % 5, 1 + seed % 9))

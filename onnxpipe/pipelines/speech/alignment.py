@@ -48,6 +48,17 @@ def _begins(before: str, piece: str) -> bool:
     return bool(unspaced and _WORD_START.match(piece))
 
 
+def _medians(rows: Array) -> Array:
+    """Of each value's neighbours. A bubble sort of whole arrays beats a sort of each few values."""
+    padded = np.pad(rows, ((0, 0), (_MEDIAN // 2,) * 2), "edge")
+    left = [padded[:, at : at + rows.shape[1]] for at in range(_MEDIAN)]
+    for _ in range(_MEDIAN // 2 + 1):
+        largest = left.pop()
+        for at, other in enumerate(left):
+            left[at], largest = np.minimum(other, largest), np.maximum(other, largest)
+    return largest
+
+
 def _affinity(queries: Array, keys: Array) -> Array:
     """[tokens, ticks], from [heads, tokens, size] and [heads, ticks, size]."""
     total = np.zeros((queries.shape[1], keys.shape[1]), np.float32)
@@ -56,9 +67,7 @@ def _affinity(queries: Array, keys: Array) -> Array:
         weights = np.exp(scores - scores.max(1, keepdims=True))
         weights /= weights.sum(1, keepdims=True)
         weights = (weights - weights.mean(0)) / weights.std(0).clip(1e-12)
-        padded = np.pad(weights, ((0, 0), (_MEDIAN // 2,) * 2), "edge")
-        neighbours = np.lib.stride_tricks.sliding_window_view(padded, _MEDIAN, 1)
-        total += np.sort(neighbours)[..., _MEDIAN // 2]
+        total += _medians(weights)
     return total
 
 

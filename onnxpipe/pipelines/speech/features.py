@@ -34,8 +34,9 @@ def spectrogram(samples: Floats) -> Floats:
 
 def log_mel(samples: Floats, bands: int) -> Floats:
     """[bands, frames] for up to a `WINDOW` of samples, filled up with silence."""
-    power = spectrogram(np.pad(samples, (0, WINDOW - len(samples))))
+    power = spectrogram(np.pad(samples, (0, WINDOW - len(samples)))).T.copy()
     # Not `@`: NumPy's threads would go on spinning while the encoder needs the cores.
-    levels = np.log10(np.einsum("bf,tf->bt", _filters(bands), power).clip(1e-10))
+    mels = [np.einsum("f,ft->t", own[own > 0], power[own > 0]) for own in _filters(bands)]
+    levels = np.log10(np.clip(mels, 1e-10, None))
     features: Floats = (levels.clip(levels.max() - 8) + 4) / 4
     return features

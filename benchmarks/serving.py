@@ -26,7 +26,7 @@ from tests.serving.conftest import MODELS
 from tests.serving.process import Server
 from tests.speech.conftest import jfk, jfk_words, words_of
 
-CLIENTS, LINES, REQUESTS = 16, 192, 10_000
+CLIENTS, LINES, REQUESTS = 16, 96, 10_000
 _own = threading.local()
 Case = tuple[str, Any, dict[str, str], int, Callable[[Any], bool]]
 

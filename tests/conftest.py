@@ -34,6 +34,10 @@ def pytest_configure():
         os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % count :: count] or cores)
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def unavailable(reason):
     """Skips, but not in CI, where nothing may go untested in silence."""
     if os.environ.get("CI"):

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,9 @@ def test_example(example):
         exec(checked, {})
     except DownloadError as error:
         unavailable(str(error))
+    finally:
+        if ray := sys.modules.get("ray"):
+            ray.shutdown()
 
 
 @pytest.mark.full_size

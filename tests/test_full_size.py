@@ -12,7 +12,7 @@ from onnxpipe import Embedder, Generator, Punctuator, Translator
 from onnxpipe.decoding.beam import BeamSettings
 from onnxpipe.errors import Notice
 from onnxpipe.runtime.batches import Padding
-from tests.conftest import ntrex, real, vocabulary
+from tests.conftest import ntrex, real, slow, vocabulary
 from tests.pictures import write_pictures
 from tests.seeded import record, recorded_arrays
 from tests.stand_ins import VOCABULARIES, write_stand_in
@@ -48,7 +48,7 @@ def translation_error(translator, name):
     return logits_error(translator._model.decoder(Padding().apply([record(name)["source"]])), name)
 
 
-@pytest.mark.parametrize("name", ["t5-small", "small100"])
+@pytest.mark.parametrize("name", ["t5-small", slow("small100")])
 def test_translation(name, opened):
     wanted, exact = record(name), opened(Translator, name, precision="fp32")
     assert translation_error(exact, name) < 1e-4
@@ -64,7 +64,7 @@ def test_translation(name, opened):
     assert together == [default(text, to="de") for text in wanted["texts"]]
 
 
-@pytest.mark.parametrize("name", ["smollm2-135m", "lfm2-350m"])
+@pytest.mark.parametrize("name", ["smollm2-135m", slow("lfm2-350m")])
 def test_generation(name, opened):
     wanted, exact = record(name), opened(Generator, name, precision="fp32")
     assert logits_error(exact._runner.decoder(), name) < 1e-4
@@ -77,6 +77,19 @@ def test_generation(name, opened):
     assert 1e-4 < logits_error(opened(Generator, name)._runner.decoder(), name) < 0.2
 
 
+def test_the_default_translator_at_real_size(opened):
+    translator = opened(Translator, "small100")
+    assert translation_error(translator, "small100") < 0.2
+    translator._model._ceiling = 6  # A stand-in never ends.
+    assert translator("Hi!", to="de", source="en") not in ("", "Hi!")
+
+
+def test_the_default_generator_at_real_size(opened):
+    generator = opened(Generator, "lfm2-350m")
+    assert logits_error(generator._runner.decoder(), "lfm2-350m") < 0.2
+    assert generator("Hi", **GREEDY).usage.completion_tokens == 24
+
+
 @pytest.mark.parametrize("name", ["minilm", "clip-b32"])
 def test_embedding(name, opened):
     texts, wanted = record(name)["texts"], recorded_arrays(name)["vectors"]
@@ -84,7 +97,9 @@ def test_embedding(name, opened):
     assert (opened(Embedder, name)(texts) * wanted).sum(1).min() > 0.96
 
 
-@pytest.mark.parametrize("name", ["minilm", "e5-small-v2", "paraphrase-multilingual-MiniLM-L12-v2"])
+@pytest.mark.parametrize(
+    "name", ["minilm", "e5-small-v2", slow("paraphrase-multilingual-MiniLM-L12-v2")]
+)
 def test_sentence_models_match_their_library_and_hold_at_int8(name, opened):
     texts, wanted = (
         record("sentence-transformers")["texts"],
@@ -106,6 +121,7 @@ def test_sentence_models_match_their_library_and_hold_at_int8(name, opened):
     assert np.abs(apples - trains).max() > 1e-4
 
 
+@pytest.mark.slow
 def test_clip_at_real_size_takes_pictures_and_long_text(opened, tmp_path):
     paths, wanted = (
         write_pictures(tmp_path / "pictures"),

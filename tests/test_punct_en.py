@@ -3,7 +3,8 @@
 import pytest
 
 from onnxpipe import Punctuator, Transcript
-from tests.conftest import ntrex, real
+from tests.conftest import ntrex, real, slow
+from training.corpus import Document
 from training.evaluate import f1, restore
 
 pytestmark = pytest.mark.full_size
@@ -14,8 +15,10 @@ def english():
     return real(Punctuator, "punct-en")
 
 
-def test_f1_on_ted_talks(english, ted):
-    assert f1(restore(english, [ted]).marks, ted.marks, (1, 2, 3)) >= 65
+@pytest.mark.parametrize(("words", "least"), [(9000, 68.5), slow(None, 65)])
+def test_f1_on_ted_talks(words, least, english, ted):
+    talks = Document(ted.words[:words], ted.marks[:words])
+    assert f1(restore(english, [talks]).marks, talks.marks, (1, 2, 3)) >= least
 
 
 @pytest.mark.parametrize(

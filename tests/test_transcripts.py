@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from onnxpipe import Segment, Transcript, Word
 from onnxpipe.errors import InputError, Notice
-from tests.conftest import data_file
+from tests.conftest import data_file, slow
 
 SRT = """1
 00:00:01,000 --> 00:00:02,500
@@ -247,7 +247,7 @@ def test_ctm_tracks_tags_and_alternatives(tmp_path):
     assert Transcript.parse(Transcript(transcript.segments).render("ctm")) == transcript
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", [slow(n) if n == "earnings_call.ctm" else n for n in SAMPLES])
 def test_every_sample_converts_to_every_format(name):
     assert len(sample(name).segments) == SAMPLES[name]
     assert Transcript.parse(sample(name).render()) == sample(name)

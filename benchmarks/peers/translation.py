@@ -139,7 +139,7 @@ def races(bench: Bench) -> Iterator[Race]:
         ("SMaLL-100†, 32 sentences, 5 beams", 1.2, "small100", 32, 5, True),
         ("t5-small, one by one, greedy", 1.3, "t5-small", 32, 1, False),
         ("t5-small, 200 lines, greedy", 1.1, "t5-small", 200, 1, True),
-        ("t5-small, 200 lines, 4 beams", 1.1, "t5-small", 200, 4, True),
+        ("t5-small, 64 lines, 4 beams", 1.1, "t5-small", 64, 4, True),
     ):
         peers = {"CTranslate2": CTranslate2(bench, *job)}
         if job[-1]:

@@ -14,6 +14,7 @@ from onnxpipe.errors import InputError, MissingLibraryError, ModelError
 from onnxpipe.pipelines.chat.vocabulary import Vocabulary
 from onnxpipe.tokenizers import ByteTokenizer, HybridTokenizer
 from tests.chat.conftest import TINY_CHAT, seeded
+from tests.conftest import slow
 
 
 class Pet(pydantic.BaseModel):
@@ -51,8 +52,9 @@ def valid_runs(generator, count, limit):
     return valid
 
 
-def test_random_weights_follow_a_schema_or_run_out(lfm2):
-    assert valid_runs(lfm2, 50, 150) >= 25
+@pytest.mark.parametrize("runs", [12, slow(50)])
+def test_random_weights_follow_a_schema_or_run_out(runs, lfm2):
+    assert valid_runs(lfm2, runs, 150) >= runs // 2
 
 
 def test_so_do_tiny_ones(untrained):

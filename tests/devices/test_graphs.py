@@ -92,6 +92,7 @@ def test_t5_does_not_overflow_in_fp16(name, tmp_path, monkeypatch):
 
 
 @pytest.mark.full_size
+@pytest.mark.slow
 def test_real_weights_stay_inside_fp16():
     translator = real(Translator, "t5-small", precision="fp16")
     model = translator._model

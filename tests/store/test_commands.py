@@ -13,14 +13,15 @@ from onnxpipe.pipelines.probing import verify
 from onnxpipe.tokenizers import Lfm2Tokenizer
 from tests import tiny
 from tests.command import refusal, run, run_after
-from tests.conftest import unavailable
+from tests.conftest import slow, unavailable
 from tests.pictures import write_pictures
 from tests.stand_ins import copy_chat_tokenizer
 from tests.store.conftest import EMBED, REPO
 from tests.store.test_faults import NO_SOCKETS, spoil
 
 REACHABLE = {"punct-en", "punct-en-tiny", "t5-small", "smollm2-135m", "minilm", "e5-small-v2"}
-REACHABLE |= {"whisper-tiny", "whisper-base", "whisper-small"}
+LARGE = {"whisper-small", "paraphrase-multilingual-MiniLM-L12-v2"}
+REACHABLE |= {"whisper-tiny", "whisper-base", *LARGE}
 
 
 def test_pull_then_list_then_remove(hub, encoder):
@@ -102,7 +103,10 @@ def test_lfm2s_probes_have_the_ids_of_its_real_tokenizer(name, tmp_path):
 
 @pytest.mark.full_size
 @pytest.mark.filterwarnings("ignore:LFM2 is under")
-@pytest.mark.parametrize("name", [name for name, p in builtin_presets().items() if p.probes])
+@pytest.mark.parametrize(
+    "name",
+    [slow(name) if name in LARGE else name for name, p in builtin_presets().items() if p.probes],
+)
 def test_probes_hold_wherever_the_weights_download(name):
     try:
         findings = list(verify(Request(name), Path()))

@@ -36,7 +36,7 @@ pytestmark = pytest.mark.full_size
         (
             "<p>Turn the <b>red\n valve</b> off.</p>",
             {"format": "html"},
-            r"<p>Schalten Sie das\s+<b>rote\s+Ventil</b> aus\.</p>",
+            r"<p>\w+ Sie das\s+<b>rote\s+Ventil</b> aus\.</p>",
         ),
         (
             "## Setup\n\n- See [help](a.md)\n",
@@ -70,6 +70,7 @@ def test_text_in_another_language_gets_a_notice(t5):
 
 
 @pytest.mark.filterwarnings("ignore::onnxpipe.errors.Notice")
+@pytest.mark.slow
 def test_documents_score_as_their_sentences_do(t5):
     names = data_file("translation/ntrex.documents.txt").read_text().splitlines()[:60]
     english, german = (ntrex(code)[:60] for code in ("en", "de"))

@@ -190,7 +190,8 @@ class Decoder:
         start = g.op("Mod", g.op("Sub", new, keep), new)
         kept = g.op("Slice", states, start, g.ints([np.iinfo(np.int64).max]), g.ints([1]))
         product, size = head.multiply(kept), g.weights.config["vocab_size"]
-        logits = g.cast(g.op("Add", product, bias) if bias else product, np.float32)
+        logits = g.op("Add", product, bias) if bias else product
+        logits = logits if g.float == np.float32 else g.cast(logits, np.float32)
         g.output("logits", logits, np.float32, [BATCH, "kept", size])
         if banned is not None:
             mask = BANNED_LOGIT * (np.arange(size) == banned)

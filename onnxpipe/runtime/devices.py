@@ -54,7 +54,6 @@ class Device:
         if self.kind == "cuda":  # The default times every algorithm on each new shape.
             given["cudnn_conv_algo_search"] = "HEURISTIC"
         if self.kind == "directml":
-            options.enable_mem_pattern = False
             options.execution_mode = runtime().ExecutionMode.ORT_SEQUENTIAL
         if self.kind in GPUS or self.kind == "cpu" or not _plugin(self.kind):
             return [(self.provider, given | dict(self.options))]

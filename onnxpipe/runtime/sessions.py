@@ -72,6 +72,8 @@ def _turn(device: Device) -> AbstractContextManager[object]:
 def _options(device: Device, threads: int | None) -> Any:
     options = runtime().SessionOptions()
     options.log_severity_level = _FATAL_ONLY  # Failures reach the caller as exceptions.
+    # DirectML allows no memory pattern. Elsewhere it saves no time, and grows with each new shape.
+    options.enable_mem_pattern = False
     if threads is None and hasattr(os, "sched_getaffinity"):
         # ONNX Runtime counts the machine's cores, even where the process may use only a few.
         allowed = len(os.sched_getaffinity(0))

@@ -18,6 +18,7 @@ from onnxpipe.runtime.batches import Batch, Padding, Progress, map_batches
 
 # A batch's source tokens and its rows, each times the beams. A row has a whole vocabulary's logits.
 BATCH_TOKENS, BATCH_ROWS = 4096, 256
+_CPU_LOGITS = 2**22  # In a step. More rows than give these make a CPU no faster.
 _FEWEST_SHARES = 4  # With fewer beams, larger batches are no faster and take twice the memory.
 MOST_BEAMS = 64
 # Models learn from sentences, and leave out clauses of inputs much longer than this.
@@ -74,6 +75,10 @@ class SentenceModel:
         *openers, self._decoder, self._encoder = model.open("decoder", *split, "encoder")
         self._opener = openers[0] if openers else None
         self._padding = Padding(self._pad)
+        self._rows = BATCH_ROWS
+        if model.device.kind == "cpu":
+            size = max(1, _setting(None, [config], "vocab_size", 1))
+            self._rows = min(BATCH_ROWS, _CPU_LOGITS // size)
         if model.device.bucketed:
             self._padding = self._padding.bucketed(config.get("max_position_embeddings", 1024))
 
@@ -125,7 +130,7 @@ class SentenceModel:
             pairs = zip(found, ids, strict=True)
             return [[self._candidate(each, row) for each in own] for own, row in pairs]
 
-        budget, most_rows = BATCH_TOKENS // max(beams, _FEWEST_SHARES), BATCH_ROWS // beams
+        budget, most_rows = BATCH_TOKENS // max(beams, _FEWEST_SHARES), max(1, self._rows // beams)
         return map_batches(run, rows, budget, self._padding, progress, most_rows)
 
     def decoder(self, batch: Batch) -> Decoder:

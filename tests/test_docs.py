@@ -12,7 +12,7 @@ from typer.main import get_command
 from onnxpipe.cli.commands import app
 from onnxpipe.errors import DownloadError
 from tests.command import run
-from tests.conftest import unavailable
+from tests.conftest import slow, unavailable
 from tests.speech.conftest import jfk
 from tools.record_commands import PAGE, reference
 
@@ -30,7 +30,7 @@ def commands(pages):
     return [shlex.split(command, comments=True) for command in found]
 
 
-EXAMPLES = blocks("python", PAGES)
+EXAMPLES = [slow(block) if "ray_data" in block else block for block in blocks("python", PAGES)]
 
 
 @pytest.mark.full_size

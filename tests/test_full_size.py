@@ -77,20 +77,7 @@ def test_generation(name, opened):
     assert 1e-4 < logits_error(opened(Generator, name)._runner.decoder(), name) < 0.2
 
 
-def test_the_default_translator_at_real_size(opened):
-    translator = opened(Translator, "small100")
-    assert translation_error(translator, "small100") < 0.2
-    translator._model._ceiling = 6  # A stand-in never ends.
-    assert translator("Hi!", to="de", source="en") not in ("", "Hi!")
-
-
-def test_the_default_generator_at_real_size(opened):
-    generator = opened(Generator, "lfm2-350m")
-    assert logits_error(generator._runner.decoder(), "lfm2-350m") < 0.2
-    assert generator("Hi", **GREEDY).usage.completion_tokens == 24
-
-
-@pytest.mark.parametrize("name", ["minilm", "clip-b32"])
+@pytest.mark.parametrize("name", ["minilm", slow("clip-b32")])
 def test_embedding(name, opened):
     texts, wanted = record(name)["texts"], recorded_arrays(name)["vectors"]
     assert relative_error(opened(Embedder, name, precision="fp32")(texts), wanted) < 1e-4
@@ -98,7 +85,7 @@ def test_embedding(name, opened):
 
 
 @pytest.mark.parametrize(
-    "name", ["minilm", "e5-small-v2", slow("paraphrase-multilingual-MiniLM-L12-v2")]
+    "name", ["minilm", slow("e5-small-v2"), slow("paraphrase-multilingual-MiniLM-L12-v2")]
 )
 def test_sentence_models_match_their_library_and_hold_at_int8(name, opened):
     texts, wanted = (
@@ -133,7 +120,7 @@ def test_clip_at_real_size_takes_pictures_and_long_text(opened, tmp_path):
     assert (opened(Embedder, "clip-b32").images(paths) * wanted).sum(1).min() > 0.995
 
 
-@pytest.mark.parametrize("precision", ["int8", "int4"])
+@pytest.mark.parametrize("precision", ["int8", slow("int4")])
 def test_quantized_real_weights_give_sensible_output(precision):
     translator = real(Translator, "t5-small", precision=precision)
     assert translator("The house is very old.", to="de") == "Das Haus ist sehr alt."

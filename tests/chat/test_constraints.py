@@ -61,6 +61,7 @@ def test_so_do_tiny_ones(untrained):
     assert valid_runs(untrained, 20, 450) >= 10
 
 
+@pytest.mark.slow
 @pytest.mark.full_size
 def test_so_does_smollm2(smollm2):
     assert valid_runs(smollm2, 4, 100) >= 3

@@ -84,6 +84,7 @@ def test_a_next_turn_and_a_shared_system_text_compute_only_new_tokens(lfm2, fed)
         assert answer == cold(lfm2, prompt, **GREEDY)
 
 
+@pytest.mark.slow
 @pytest.mark.full_size
 def test_on_real_weights(smollm2):
     messages = []

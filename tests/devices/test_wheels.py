@@ -127,6 +127,7 @@ def test_directml_graphs_under_its_last_version(wheel):
     run_scenario("directml_graphs_on_the_cpu", wheel=wheel("old"))
 
 
+@pytest.mark.slow
 @pytest.mark.full_size
 def test_openvino(wheel, monkeypatch):
     # Where it can, OpenVINO works in bf16 unless this option reaches it.

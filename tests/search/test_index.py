@@ -299,6 +299,7 @@ def test_a_kill_at_any_moment_leaves_it_whole_and_the_next_run_finishes(bert, tm
     assert contents(file) == new and vectors_in(file) == 4000
 
 
+@pytest.mark.slow
 def test_searching_works_while_two_others_write(bert, tmp_path):
     index, docs = Index(file := tmp_path / "a.db", bert), fill(tmp_path / "docs", 30, 100)
     index.add({"first": "w5"})

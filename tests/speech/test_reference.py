@@ -6,7 +6,7 @@ import pytest
 from onnxpipe import Transcriber
 from onnxpipe.pipelines.speech import alignment
 from onnxpipe.pipelines.speech.features import log_mel
-from tests.conftest import real
+from tests.conftest import real, slow
 from tests.seeded import record, recorded_arrays
 from tests.speech.conftest import FEATURE_SAMPLE, jfk_samples, noisy_sweep
 
@@ -19,7 +19,7 @@ def test_features(bands):
 
 
 @pytest.mark.full_size
-@pytest.mark.parametrize("name", ["whisper-tiny", "whisper-base"])
+@pytest.mark.parametrize("name", ["whisper-tiny", slow("whisper-base"), slow("whisper-small")])
 def test_tokens_and_their_times_at_fp32(name):
     model, wanted = real(Transcriber, name, precision="fp32")._model, record("whisper")[name]
     reading, vocabulary = model.read(model.encode(jfk_samples()), [], None), model.vocabulary

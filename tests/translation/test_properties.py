@@ -231,6 +231,7 @@ def test_segments(scrambler, parts):
     assert all(segment.text.strip() for segment in result)
 
 
+@pytest.mark.slow
 @settings(max_examples=12, phases=[Phase.generate])
 @given(texts, pages, documents, cues)
 def test_all_with_a_real_graph_of_seeded_weights(babbler, text, page, document, cues):

@@ -80,6 +80,7 @@ def test_documents_score_as_their_sentences_do(t5):
     assert chrf(t5(paragraphs(english, names), "de", beams=1), wanted) > singly - 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::onnxpipe.errors.Notice")
 def test_seeded_spans_all_survive(t5):
     chance = random.Random(0)

@@ -102,3 +102,18 @@ def test_what_is_no_recording(tmp_path):
     for audio in (b"Hello, world.\n" * 99, listing, tmp_path, tmp_path / "absent.wav", 7):
         with pytest.raises(OnnxpipeError, match=r"isn't a recording|read|no file|not int"):
             samples_of(audio)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("suffix", ["wav", "aiff", "flac", "ogg", "mp3"])
+def test_a_damaged_header_is_read_or_refused_with_no_traceback(suffix, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    soundfile.write(path := tmp_path / f"a.{suffix}", noise(0.5, 0.1), 8000)
+    content, refused = path.read_bytes(), 0
+    for at in range(80):
+        for damaged in (content[:at], content[:at] + b"\xff" + content[at + 1 :]):
+            try:
+                assert np.isfinite(samples_of(damaged)).all()
+            except InputError:
+                refused += 1
+    assert refused >= 80

@@ -2,8 +2,8 @@
 
 import io
 import os
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -42,6 +42,18 @@ class _Forward(soundfile.SoundFile):  # type: ignore[misc]
 
     def seekable(self) -> bool:
         return False
+
+
+class _Bare:
+    """A file without its name, from which soundfile would take a .raw file to have no header."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.readinto, self.tell = file, file.readinto, file.tell
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
+        """A damaged header may point anywhere, and an error here would only be printed."""
+        with suppress(OSError, OverflowError, ValueError):
+            self._file.seek(offset, whence)
 
 
 def _mono(block: Array) -> Floats:
@@ -89,18 +101,12 @@ def _cut_short(name: str, detail: str = "") -> InputError:
     )
 
 
-@contextmanager
-def _opened(source: Path | bytes) -> Iterator[BinaryIO]:
-    if isinstance(source, bytes):
-        yield io.BytesIO(source)
-        return
-    # Without its name, from which soundfile would take a .raw file to have no header.
-    with reading(source) as named, open(named.fileno(), "rb", closefd=False) as file:
-        yield file
+def _opened(source: Path | bytes) -> AbstractContextManager[BinaryIO]:
+    return reading(source) if isinstance(source, Path) else nullcontext(io.BytesIO(source))
 
 
 def _frames(source: Path | bytes, name: str, promised: int) -> Generator[Array, None, None]:
-    with _opened(source) as file, _Forward(file) as sound:
+    with _opened(source) as file, _Forward(_Bare(file)) as sound:
         read, count = partial(sound.read, _BLOCK // sound.channels, "float32", True), 0
         try:
             while len(block := read()):
@@ -121,7 +127,7 @@ def _of_file(source: Path | bytes, name: str) -> Recording:
         stated = states_its_length(file)
         try:
             file.seek(0)
-            with soundfile.SoundFile(file) as sound:
+            with soundfile.SoundFile(_Bare(file)) as sound:
                 rate, frames = sound.samplerate, sound.frames * (sound.frames < _UNKNOWN)
                 if stated and frames and sound.format == "FLAC":
                     try:

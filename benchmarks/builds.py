@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from onnxpipe.graphs import build_graphs
+from onnxpipe.runtime.devices import CPU
 from onnxpipe.runtime.targets import BUILT_PRECISIONS, Target
 
 
@@ -20,7 +21,8 @@ def build_once(checkpoint: Path, precision: str) -> None:
     config = json.loads((checkpoint / "config.json").read_bytes())
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
-        build_graphs(config, [checkpoint / "model.safetensors"], Target(precision), Path(folder))
+        target = Target.of(precision, CPU)
+        build_graphs(config, [checkpoint / "model.safetensors"], target, Path(folder))
         seconds = time.perf_counter() - began
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (

@@ -48,8 +48,8 @@ class Run:
     def all(self) -> None:
         """Checks the names and the languages first, since a recording can take long."""
         self._kind = self._format()
-        if self.targets and self._kind == "ctm":
-            raise InputError("A translation's words have no times, so it can't be CTM. Use srt.")
+        if self.targets:
+            translating.check_result_format(self._kind)
         self._destinations = {
             to: Destinations(
                 self.files,

@@ -45,6 +45,11 @@ def _format_of(path: Path | None) -> str | None:
     return EXTENSIONS.get(path.suffix.lower()) if path else None
 
 
+def check_result_format(kind: str | None) -> None:
+    if kind == "ctm":
+        raise InputError("A translation's words have no times, so it can't be CTM. Use srt.")
+
+
 def check_early(request: Request, targets: Sequence[str], options: "TranslationOptions") -> None:
     """A mistyped language or a broken glossary shouldn't have to wait for the weights."""
     languages = prompts_for(*resolve(request.model, request.path, "translate")).languages
@@ -131,8 +136,7 @@ class Run:
     ) -> None:
         if self.alternatives or self.options.get("lines"):
             raise InputError("--alternatives and --lines take text, not a transcript.")
-        if wanted == "ctm":
-            raise InputError("A translation's words have no times, so it can't be CTM. Use srt.")
+        check_result_format(wanted)
         read_as = given.format
         with streams.progress_bar(label) as progress:
             if self.punctuator:

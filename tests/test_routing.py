@@ -18,8 +18,8 @@ from tests.test_ct_transformer import FOLDER, bare_text
 def default(monkeypatch):
     presets = builtin_presets()
     chinese = replace(presets["ct-transformer"], source=Source(folder=str(FOLDER)))
-    monkeypatch.setitem(presets, "ct-transformer", chinese)
-    monkeypatch.setitem(presets, "punct-en", presets["punct-en-tiny"])
+    monkeypatch.setitem(presets.read, "ct-transformer", chinese)
+    monkeypatch.setitem(presets.read, "punct-en", presets["punct-en-tiny"])
     return Punctuator()
 
 

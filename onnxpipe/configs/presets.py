@@ -1,6 +1,7 @@
 """What a preset holds, and how its TOML file is read. `docs/models.md` describes each key."""
 
 import tomllib
+from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -257,10 +258,28 @@ def local_paths(preset: Preset) -> list[Path]:
     return [Path(path) for path in given if path]
 
 
+class _Builtin(Mapping[str, Preset]):
+    """Each is read on first use. Reading them all takes a tenth of a start-up."""
+
+    def __init__(self) -> None:
+        self._paths = dict(sorted((p.stem, p) for p in Path(__file__).parent.glob("*.toml")))
+        self.read: dict[str, Preset] = {}
+
+    def __getitem__(self, name: str) -> Preset:
+        if name not in self.read:
+            self.read[name] = load_preset(self._paths[name])
+        return self.read[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
 @cache
-def builtin_presets() -> dict[str, Preset]:
-    paths = sorted(Path(__file__).parent.glob("*.toml"), key=lambda path: path.stem)
-    return {path.stem: load_preset(path) for path in paths}
+def builtin_presets() -> Mapping[str, Preset]:
+    return _Builtin()
 
 
 def presets_for(task: Task) -> list[str]:

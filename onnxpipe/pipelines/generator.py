@@ -99,12 +99,12 @@ def _checked(options: Options) -> dict[str, Any]:
 
 
 def open_chat_model(model: Model) -> tuple[Vocabulary, Runner]:
-    config = model.config()
+    config, sessions = model.config(), model.opening("model")
     vocabulary = Vocabulary(model, config)
     head_size = config.get("head_dim") or (
         config.get("hidden_size", 0) // config.get("num_attention_heads", 1) or None
     )
-    (session,) = model.open("model")
+    (session,) = sessions()
     return vocabulary, Runner(session, head_size)
 
 

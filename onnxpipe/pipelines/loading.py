@@ -1,16 +1,20 @@
 """From a request to a model's sessions: the device, the precision and the graphs."""
 
 import copy
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 from onnxpipe.configs.presets import DEFAULT_PRESETS, Precision, Role, Task
-from onnxpipe.errors import DeviceError, InputError, ModelError, check_count, notify
+from onnxpipe.errors import DeviceError, InputError, ModelError, OnnxpipeError, check_count, notify
 from onnxpipe.pipelines.detection import check_family
 from onnxpipe.pipelines.naming import hub_store, resolve
 from onnxpipe.runtime.devices import GPUS, Device
-from onnxpipe.runtime.graph_cache import cached_folder, flaw, folder_name, label_of
+from onnxpipe.runtime.graph_cache import cached_folder, flaw, folder_name, is_cached, label_of
 from onnxpipe.runtime.seals import sha256
 from onnxpipe.runtime.sessions import Session
 from onnxpipe.runtime.startup import choose_devices
@@ -100,6 +104,20 @@ class Model:
             except DeviceError as error:
                 notify(f"Using {following} for '{self.preset.name}'. {error}")
         return self._open_on(last, roles)
+
+    def opening(self, *roles: Role) -> Callable[[], list[Session]]:
+        """As `open`, for later. Graphs in the cache open meanwhile, while a tokenizer is read.
+
+        Nothing is downloaded or built until then, so that a broken tokenizer fails first.
+        """
+        with suppress(OnnxpipeError):
+            built = self.device.kind == "cpu" and not self.preset.graphs
+            if built and is_cached(self.graphs_name(self.target)):
+                helper = ThreadPoolExecutor(1)
+                opened = helper.submit(self.open, *roles)
+                helper.shutdown(wait=False)
+                return opened.result
+        return partial(self.open, *roles)
 
     def _published(self) -> dict[Precision, dict[Role, str]]:
         """The graphs for this device, of those that the store has if it has any."""

@@ -30,7 +30,7 @@ def _presets(task: Task | None, besides: str = "") -> str:
 
 def hub_store(source: Source, model: str, task: Task | None) -> HubStore:
     advice = "With the files at hand, give their folder as the path. Other presets:"
-    return HubStore(source, model, f"{advice} {_presets(task, model)}.")
+    return HubStore(source, model, lambda: f"{advice} {_presets(task, model)}.")
 
 
 def _folder_preset(folder: Path) -> Preset:

@@ -88,6 +88,10 @@ def _temporary_home() -> Path:
     return Path(home)
 
 
+def is_cached(name: str) -> bool:
+    return not flaw(cache_home() / "graphs" / name)
+
+
 def cached_folder(name: str, build: Callable[[Path], None], *, thorough: bool = False) -> Path:
     """The folder with this name, which `build` fills if it is new or damaged."""
     folder = cache_home() / "graphs" / name

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -43,7 +43,7 @@ class HubStore(Store):
     both are kept. `model` is the user's name for it, and `advice` ends a failure's message.
     """
 
-    def __init__(self, source: Source, model: str, advice: str = "") -> None:
+    def __init__(self, source: Source, model: str, advice: Callable[[], str] = str) -> None:
         super().__init__(source.sha256)
         self._repo, self._revision, self._files = source.repo or "", source.revision, source.files
         self._model, self._advice = model, advice
@@ -117,7 +117,7 @@ class HubStore(Store):
         if not self._is_whole(name, path, etag):
             raise DownloadError(
                 f"{name} from {self._repo} came with the wrong hash. Try again, and check "
-                f"HF_ENDPOINT and any proxy. {self._advice}"
+                f"HF_ENDPOINT and any proxy. {self._advice()}"
             )
         if notice := self.notice:
             self.notice = ""
@@ -176,4 +176,4 @@ class HubStore(Store):
             reason = f"the hub answered HTTP {status}. Check the name, or try again later"
         else:
             reason = f"{first_line(causes[-1])}. Check the connection, or {pull}"
-        return DownloadError(f"Could not download {what}: {reason}. {self._advice}")
+        return DownloadError(f"Could not download {what}: {reason}. {self._advice()}")

@@ -36,7 +36,10 @@ def _hide(spec: Spec, hidden: dict[str, str]) -> Spec:
         for token in hidden.keys() & model["vocab"].keys():
             model["vocab"][hidden[token]] = model["vocab"].pop(token)
     else:
-        model["vocab"] = [(hidden.get(token, token), score) for token, score in model["vocab"]]
+        model["vocab"] = [
+            (hidden[entry[0]], entry[1]) if entry[0] in hidden else entry
+            for entry in model["vocab"]
+        ]
     if model.get("unk_token") in hidden:
         model["unk_token"] = hidden[model["unk_token"]]
     if merges := model.get("merges"):

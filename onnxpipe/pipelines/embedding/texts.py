@@ -38,6 +38,7 @@ class Call:
 class TextTower:
     def __init__(self, model: Model) -> None:
         self._name, self._settings, store = model.preset.name, model.preset.embed, model.store
+        sessions = model.opening("model")
         self._tokenizer: ClipTokenizer | EncoderTokenizer
         if model.preset.family == "clip":
             self._tokenizer = ClipTokenizer.load(store.tokenizer(ClipTokenizer.LAYOUTS))
@@ -52,7 +53,7 @@ class TextTower:
         self._framing = len(self._tokenizer.frame([]))
         self._head = Head(self._settings, store)
         self.begin("mean", None, True)
-        (self._session,) = model.open("model")
+        (self._session,) = sessions()
         if model.device.bucketed:
             self._padding = self._padding.bucketed(self._settings.max_tokens)
 

@@ -43,7 +43,7 @@ def _label_names(model: Model) -> Sequence[str]:
 class Classifier(Labeller):
     english = False
 
-    def __init__(self, model: Model) -> None:
+    def _read(self, model: Model) -> None:
         names, config = _label_names(model), model.config()
         self._labels = [read_label(name) for name in names]
         if not any(label.mark for label in self._labels):
@@ -54,7 +54,6 @@ class Classifier(Labeller):
         self._tokenizer = EncoderTokenizer.load(
             model.store.tokenizer(EncoderTokenizer.LAYOUTS, EncoderTokenizer.EXTRAS)
         )
-        super().__init__(model)
         # Two positions go to the framing, and RoBERTa leaves two more unused.
         size = min(LONGEST_WINDOW, config.get("max_position_embeddings", 512) - 4)
         self.stride = Stride(size, size - size // 4, size // 8)

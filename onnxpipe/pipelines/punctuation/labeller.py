@@ -42,10 +42,15 @@ class Labeller(ABC):
     unspaced = True  # Whether it can place marks between Chinese characters.
 
     def __init__(self, model: Model) -> None:
-        (self._session,) = model.open("model")
+        sessions = model.opening("model")
+        self._read(model)
+        (self._session,) = sessions()
         path = model.preset.punctuate.lexicon
         forms = read_model_text(Path(path)).split() if path else []
         self.lexicon = {form.lower(): form for form in forms if len(form.lower()) == len(form)}
+
+    def _read(self, model: Model) -> None:  # noqa: B027
+        """Reads the tokenizer and settings that don't depend on the graph."""
 
     @abstractmethod
     def encode(self, words: list[str]) -> list[list[int]]:

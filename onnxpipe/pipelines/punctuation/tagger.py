@@ -19,10 +19,9 @@ class Tagger(Labeller):
     stride = Stride(96, 48, 24)
     unspaced = False
 
-    def __init__(self, model: Model) -> None:
+    def _read(self, model: Model) -> None:
         self._tokenizer = SubwordTokenizer.load(model.store.tokenizer(SubwordTokenizer.LAYOUTS))
         self.opening, self.closing = self._tokenizer.opening, self._tokenizer.closing
-        super().__init__(model)
 
     def encode(self, words: list[str]) -> list[list[int]]:
         return self._tokenizer.encode_many(words)

@@ -46,8 +46,9 @@ class SpeechModel:
                 f"'{model.preset.name}' is an ONNX export, which gives no word times. "
                 "Use a Whisper checkpoint, such as the preset whisper-base."
             )
+        sessions = model.opening("decoder", "encoder")
         self.vocabulary = Vocabulary(model.store, model.preset.name)
-        self._decoder, self._encoder = model.open("decoder", "encoder")
+        self._decoder, self._encoder = sessions()
         config = model.config()
         self._bands, self._positions = config["num_mel_bins"], config["max_target_positions"]
         depth, self._head_count = config["decoder_layers"], config["decoder_attention_heads"]

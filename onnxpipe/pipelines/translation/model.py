@@ -58,6 +58,9 @@ class SentenceModel:
                 "NLLB's weights are under CC BY-NC 4.0, which allows no commercial use. "
                 "small100 and m2m100 have no such limit."
             )
+        split: list[Role] = ["decoder_with_past"] if model.has_graph("decoder_with_past") else []
+        # A weight is held twice as it loads, so the graph with the output layer goes first.
+        sessions = model.opening("decoder", *split, "encoder")
         self.prompts = prompts_for(self.preset, model.store)
         self.prompts.encode("")  # A broken tokenizer should fail before the weights download.
         self._opening = cache(self.prompts.opening)
@@ -70,9 +73,7 @@ class SentenceModel:
         self._start = _setting(None, [config], "decoder_start_token_id", usual_start)
         self._banned = self._pad if self.preset.family == "opus-mt" else None
         self._read_defaults(model, config)
-        split: list[Role] = ["decoder_with_past"] if model.has_graph("decoder_with_past") else []
-        # A weight is held twice as it loads, so the graph with the output layer goes first.
-        *openers, self._decoder, self._encoder = model.open("decoder", *split, "encoder")
+        *openers, self._decoder, self._encoder = sessions()
         self._opener = openers[0] if openers else None
         self._padding = Padding(self._pad)
         self._rows = BATCH_ROWS

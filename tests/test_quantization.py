@@ -22,12 +22,12 @@ def product(folder, weights, precision, outliers, nonnegative):
     write_checkpoint(folder, {}, {"layer.weight": weights.astype(np.float32)})
     with Build(folder, Target(precision)) as build:
         g = Graph(build, Checkpoint({}, [folder / "model.safetensors"]), outliers=outliers)
-        x = g.input("x", np.float32, ["rows", weights.shape[1]])
+        x = g.input("x", np.float32, [1, "rows", weights.shape[1]])
         y = linear(g, x, "layer", nonnegative=nonnegative)
-        g.output("y", y, np.float32, ["rows", len(weights)])
+        g.output("y", y, np.float32, [1, "rows", len(weights)])
         g.save("model")
     session = Session(folder / "model.onnx", Device("cpu"))
-    return lambda x: session.run({"x": x}, ["y"])["y"]
+    return lambda x: session.run({"x": x[None]}, ["y"])["y"][0]
 
 
 @KERNELS

@@ -21,6 +21,10 @@ class Heads:
     def of(cls, width: int, count: int, kv_count: int | None = None) -> "Heads":
         return cls(count, width // count, kv_count or count, (width // count) ** -0.5)
 
+    def apart(self, g: Graph, qkv: str) -> list[str]:
+        """Queries, keys and values that lie side by side."""
+        return g.split(qkv, [self.size * n for n in (self.count, self.kv_count, self.kv_count)])
+
 
 def split_heads(g: Graph, x: str, size: int) -> str:
     """To [batch, heads, sequence, size]."""
@@ -85,7 +89,7 @@ def unpacked(g: Graph, x: str) -> str:
 
 def attend(
     g: Graph,
-    qkv: list[str],
+    qkv: str | list[str],
     heads: Heads,
     *,
     mask: str = "",
@@ -94,7 +98,7 @@ def attend(
     keys_split: bool = False,
 ) -> str:
     """Attention with no cache. With `keys_split`, keys and values come from `split_heads`."""
-    q, k, v = (unpacked(g, x) for x in qkv)
+    q, k, v = (unpacked(g, x) for x in (heads.apart(g, qkv) if isinstance(qkv, str) else qkv))
     if g.target.fused:
         mixed = g.op(
             "com.microsoft.MultiHeadAttention",

@@ -8,7 +8,7 @@ from onnxpipe.graphs import layers
 from onnxpipe.graphs.attention import Heads, attend, padding_mask
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.graph import Build, Graph
-from onnxpipe.graphs.layers import layer_norm, linear, linears
+from onnxpipe.graphs.layers import layer_norm, linear
 from onnxpipe.graphs.matrices import table
 
 
@@ -83,7 +83,7 @@ def build(files: Build, weights: Checkpoint) -> None:
     for index in range(depth):
         layer = f"{names.layer}.{index}"
         out, first_norm, up, down, second_norm = (f"{layer}.{name}" for name in names.rest)
-        qkv = linears(g, x, *(f"{layer}.{name}" for name in names.qkv), exact=exact)
+        qkv = linear(g, x, *(f"{layer}.{name}" for name in names.qkv), exact=exact)
         h = attend(g, qkv, heads, mask=mask)
         x = layer_norm(g, g.op("Add", x, linear(g, h, out)), first_norm, epsilon)
         h = layers.activate(g, linear(g, x, up, exact=exact), function)

@@ -1,5 +1,7 @@
 """CLIP's two towers. Settings that config.json leaves out are those of ViT-B/32."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from onnxpipe.errors import ModelError
@@ -7,7 +9,7 @@ from onnxpipe.graphs import layers
 from onnxpipe.graphs.attention import Heads, attend
 from onnxpipe.graphs.checkpoint import Checkpoint, Config
 from onnxpipe.graphs.graph import Build, Graph
-from onnxpipe.graphs.layers import feed_forward, layer_norm, linear, linears
+from onnxpipe.graphs.layers import feed_forward, layer_norm, linear
 from onnxpipe.graphs.matrices import table
 
 _BOTH = {"num_hidden_layers": 12, "layer_norm_eps": 1e-5, "hidden_act": "quick_gelu"}
@@ -15,14 +17,19 @@ _TEXT = _BOTH | {"hidden_size": 512, "num_attention_heads": 8, "eos_token_id": 2
 _VISION = _BOTH | {"hidden_size": 768, "num_attention_heads": 12, "image_size": 224}
 
 
-def _layers(g: Graph, x: str, stack: str, config: Config, *, causal: bool) -> str:
+def _layers(
+    g: Graph, x: str, stack: str, config: Config, pick: Callable[[str], str], *, causal: bool
+) -> str:
+    """The state of the one token that `pick` takes. After the last attention, no other counts."""
     heads = Heads.of(config["hidden_size"], config["num_attention_heads"])
     epsilon, function = config["layer_norm_eps"], config["hidden_act"]
     for index in range(config["num_hidden_layers"]):
         layer = f"{stack}.layers.{index}"
         h = layer_norm(g, x, f"{layer}.layer_norm1", epsilon)
-        qkv = linears(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+        qkv = linear(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
         h = attend(g, qkv, heads, causal=causal)
+        if index == config["num_hidden_layers"] - 1:
+            x, h = (g.reshape(pick(states), 0, 1, -1) for states in (x, h))
         x = g.op("Add", x, linear(g, h, f"{layer}.self_attn.out_proj"))
         h = layer_norm(g, x, f"{layer}.layer_norm2", epsilon)
         x = g.op("Add", x, feed_forward(g, h, f"{layer}.mlp.fc1", f"{layer}.mlp.fc2", function))
@@ -31,7 +38,7 @@ def _layers(g: Graph, x: str, stack: str, config: Config, *, causal: bool) -> st
 
 def _finish(g: Graph, pooled: str, projection: str, name: str) -> None:
     size = g.weights.shape(f"{projection}.weight")[0]
-    g.output(name, linear(g, pooled, projection), g.float, [layers.BATCH, size])
+    g.output(name, g.reshape(linear(g, pooled, projection), 0, -1), g.float, [layers.BATCH, size])
     g.save("model")
 
 
@@ -40,12 +47,14 @@ def _text(g: Graph, config: Config) -> None:
     places = g.constant(g.weights["embeddings.position_embedding.weight"])
     x = table(g, "embeddings.token_embedding.weight").rows(ids)
     x = g.op("Add", x, g.op("Gather", places, layers.count_up(g, ids)))
-    # Causal attention needs no mask: padding on the right can't reach the end token.
-    x = _layers(g, x, "encoder", config, causal=True)
     # Old configs give 2 as the end token's id. The real one is then the highest id.
     end = config["eos_token_id"]
     marks = ids if end == 2 else g.op("Equal", ids, g.ints(end))
-    pooled = g.op("GatherND", x, g.op("ArgMax", g.cast(marks, np.float32), axis=1), batch_dims=1)
+    last = g.op("ArgMax", g.cast(marks, np.float32), axis=1)
+    # Causal attention needs no mask: padding on the right can't reach the end token.
+    pooled = _layers(
+        g, x, "encoder", config, lambda x: g.op("GatherND", x, last, batch_dims=1), causal=True
+    )
     pooled = layer_norm(g, pooled, "final_layer_norm", config["layer_norm_eps"])
     _finish(g, pooled, "text_projection", "text_embeds")
 
@@ -63,8 +72,8 @@ def _vision(g: Graph, config: Config) -> None:
     places[0] += first
     x = g.op("Add", g.op("Pad", x, g.ints([0, 1, 0, 0, 0, 0])), g.constant(places))
     x = layer_norm(g, x, "vision_model.pre_layrnorm", epsilon)
-    x = _layers(g, x, "vision_model.encoder", config, causal=False)
-    pooled = g.op("Gather", x, g.ints(0), axis=1)
+    stack, front = "vision_model.encoder", g.ints(0)
+    pooled = _layers(g, x, stack, config, lambda x: g.op("Gather", x, front, axis=1), causal=False)
     pooled = layer_norm(g, pooled, "vision_model.post_layernorm", epsilon)
     _finish(g, pooled, "visual_projection", "image_embeds")
 

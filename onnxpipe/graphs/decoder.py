@@ -59,7 +59,7 @@ class Decoder:
         self._width = g.size(self._mask, 1)
         self._fused = g.target.fused and heads.size % 16 == 0  # The kernel takes no other size.
         g.features.add(IN_PLACE_CACHE if self._fused else SLOTTED_CACHE)
-        self._slots = ""
+        self._slots = self._by_source = ""
 
     @cached_property
     def positions(self) -> str:
@@ -108,10 +108,12 @@ class Decoder:
         )
 
     def attend(
-        self, layer: int, qkv: list[str], *, rotary: Rotary | None = None, bias: str = ""
+        self, layer: int, qkv: str | list[str], *, rotary: Rotary | None = None, bias: str = ""
     ) -> str:
-        """Causal self-attention, which extends the layer's cache."""
+        """Causal self-attention, which extends the layer's cache. `qkv` may be side by side."""
         g, heads = self._g, self._heads
+        if isinstance(qkv, str):
+            qkv = [qkv, "", ""] if self._fused else heads.apart(g, qkv)
 
         def shape(length: str) -> list[int | str]:
             return [BATCH, heads.kv_count, length, heads.size]
@@ -149,9 +151,10 @@ class Decoder:
         shape: list[int | str] = [_SOURCES, heads.count, "encoder_sequence_length", heads.size]
         k, v = (g.input(f"past_key_values.{layer}.encoder.{p}", g.float, shape) for p in _PARTS)
         width = g.ints([-1, heads.count * heads.size])
-        grouped = g.op("Reshape", q, g.op("Concat", g.op("Shape", k, end=1), width, axis=0))
+        self._by_source = self._by_source or g.op("Concat", g.op("Shape", k, end=1), width, axis=0)
+        grouped = g.op("Reshape", q, self._by_source)
         mixed = attend(g, [grouped, k, v], heads, mask=self._source_mask, keys_split=True)
-        return g.op("Reshape", mixed, g.op("Shape", q))
+        return g.op("Reshape", mixed, g.op("Shape", self.source_queries[0]))
 
     def convolve(self, layer: int, x: str, name: str) -> str:
         """A causal depthwise convolution, whose cache is its last few input columns."""

@@ -74,6 +74,8 @@ class Graph:
         self.float = np.dtype(build.target.float_type)
         self.features: set[str] = set()
         self.packing: tuple[str, str] | None = None  # See `attention.pack`.
+        # For some values, a way to make them times constant factors with no further operator.
+        self.scalable: dict[str, Callable[[Array], str]] = {}
         self._build = build
         self._proto = onnx.GraphProto(name="onnxpipe")
         self._declared: set[str] = set()
@@ -115,6 +117,12 @@ class Graph:
     def cast(self, value: str, dtype: Any) -> str:
         return self.op("Cast", value, to=onnx_type(dtype))
 
+    def times(self, value: str, factors: Array) -> str:
+        """With a constant factor for each place on the last axis."""
+        if value in self.scalable:
+            return self.scalable[value](factors)
+        return self.op("Mul", value, self.constant(factors))
+
     def reshape(self, value: str, *shape: int) -> str:
         """As ONNX's Reshape: 0 keeps an axis and -1 takes what is left."""
         return self.op("Reshape", value, self.ints(shape))
@@ -130,7 +138,12 @@ class Graph:
         for node in self._proto.node:
             for names in (node.input, node.output):
                 names[:] = [self._renamed.get(name, name) for name in names]
-        used = {name for node in self._proto.node for name in node.input}
+        used = {port.name for port in self._proto.output}
+        for index, node in reversed(list(enumerate(self._proto.node))):
+            if used.isdisjoint(node.output):
+                del self._proto.node[index]
+            else:
+                used.update(node.input)
         for index in reversed(range(len(self._proto.initializer))):
             if self._proto.initializer[index].name not in used:
                 del self._proto.initializer[index]

@@ -29,7 +29,12 @@ _EMBEDDING_NAMES = (
 
 
 def linear(
-    g: Graph, x: str, *names: str, nonnegative: bool = False, exact: Sequence[int] = ()
+    g: Graph,
+    x: str,
+    *names: str,
+    nonnegative: bool = False,
+    tame: bool = False,
+    exact: Sequence[int] = (),
 ) -> str:
     """One product for all the named layers, their outputs side by side, with any biases.
 
@@ -39,7 +44,7 @@ def linear(
     if exact and g.target.precision == "int8" and g.target.fused:
         y = mixed_product(g, x, exact, *tensors)
     else:
-        y = projection(g, *tensors).multiply(x, nonnegative=nonnegative)
+        y = projection(g, *tensors, tame=tame).multiply(x, nonnegative=nonnegative)
     if not any(f"{name}.bias" in g.weights for name in names):
         return y
     return g.op("Add", y, g.constant(np.concatenate([_bias(g, name) for name in names])))
@@ -52,10 +57,10 @@ def _bias(g: Graph, name: str) -> Array:
     return np.zeros(g.weights.shape(f"{name}.weight")[0], np.float32)
 
 
-def linears(g: Graph, x: str, *names: str, exact: Sequence[int] = ()) -> list[str]:
+def linears(g: Graph, x: str, *names: str) -> list[str]:
     """As `linear`, with each layer's output apart."""
     sizes = [g.weights.shape(f"{name}.weight")[0] for name in names]
-    return g.split(linear(g, x, *names, exact=exact), sizes)
+    return g.split(linear(g, x, *names), sizes)
 
 
 def embedding_and_head(g: Graph) -> tuple[Matrix, Projection]:
@@ -65,15 +70,21 @@ def embedding_and_head(g: Graph) -> tuple[Matrix, Projection]:
     return table(g, embedding), output_layer(g, head)
 
 
+def _norm(g: Graph, kind: str, x: str, tensors: Sequence[Array], epsilon: float) -> str:
+    y = g.op(kind, x, *map(g.constant, tensors), axis=-1, epsilon=float(epsilon))
+    g.scalable[y] = lambda factors: _norm(g, kind, x, [t * factors for t in tensors], epsilon)
+    return y
+
+
 def layer_norm(g: Graph, x: str, name: str, epsilon: float) -> str:
-    scale, shift = (g.constant(g.weights[f"{name}.{part}"]) for part in ("weight", "bias"))
-    return g.op("LayerNormalization", x, scale, shift, axis=-1, epsilon=float(epsilon))
+    tensors = [g.weights[f"{name}.{part}"] for part in ("weight", "bias")]
+    return _norm(g, "LayerNormalization", x, tensors, epsilon)
 
 
 def rms_norm(g: Graph, x: str, name: str, epsilon: float) -> str:
-    scale = g.constant(g.weights[f"{name}.weight"])
     if g.target.fused:
-        return g.op("SimplifiedLayerNormalization", x, scale, axis=-1, epsilon=float(epsilon))
+        return _norm(g, "SimplifiedLayerNormalization", x, [g.weights[f"{name}.weight"]], epsilon)
+    scale = g.constant(g.weights[f"{name}.weight"])
     x = g.cast(x, np.float32)  # Squares overflow fp16.
     power = g.op("ReduceMean", g.op("Mul", x, x), g.ints([-1]))
     root = g.op("Sqrt", g.op("Add", power, g.constant(epsilon, np.float32)))

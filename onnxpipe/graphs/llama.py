@@ -4,7 +4,7 @@ from onnxpipe.graphs.attention import Heads
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.decoder import Decoder
 from onnxpipe.graphs.graph import Build, Graph
-from onnxpipe.graphs.layers import embedding_and_head, gated_feed_forward, linear, linears, rms_norm
+from onnxpipe.graphs.layers import embedding_and_head, gated_feed_forward, linear, rms_norm
 from onnxpipe.graphs.rotary import Rotary
 
 
@@ -21,9 +21,9 @@ def build(files: Build, weights: Checkpoint) -> None:
     for index in range(config["num_hidden_layers"]):
         layer = f"layers.{index}"
         h = rms_norm(g, x, f"{layer}.input_layernorm", epsilon)
-        qkv = linears(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+        qkv = linear(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
         h = decoder.attend(index, qkv, rotary=rotary)
-        x = g.op("Add", x, linear(g, h, f"{layer}.self_attn.o_proj"))
+        x = g.op("Add", x, linear(g, h, f"{layer}.self_attn.o_proj", tame=True))
 
         h = rms_norm(g, x, f"{layer}.post_attention_layernorm", epsilon)
         gate, up, down = (f"{layer}.mlp.{part}_proj" for part in ("gate", "up", "down"))

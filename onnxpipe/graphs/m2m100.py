@@ -8,7 +8,7 @@ from onnxpipe.graphs.attention import Heads, attend, pack, padding_mask
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.decoder import Decoder, publish_cross_keys
 from onnxpipe.graphs.graph import Build, Graph
-from onnxpipe.graphs.layers import linear, linears
+from onnxpipe.graphs.layers import linear
 from onnxpipe.graphs.matrices import Matrix
 
 
@@ -34,9 +34,9 @@ def _norm(g: Graph, x: str, name: str) -> str:
     return layers.layer_norm(g, x, name, 1e-5)
 
 
-def _qkv(g: Graph, x: str, layer: str) -> list[str]:
+def _qkv(g: Graph, x: str, layer: str) -> str:
     h = _norm(g, x, f"{layer}.self_attn_layer_norm")
-    return linears(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+    return linear(g, h, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
 
 
 def _feed_forward(g: Graph, x: str, layer: str) -> str:

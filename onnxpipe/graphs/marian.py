@@ -8,7 +8,7 @@ from onnxpipe.graphs.attention import Heads, attend, pack, padding_mask
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.decoder import Decoder, publish_cross_keys
 from onnxpipe.graphs.graph import Build, Graph
-from onnxpipe.graphs.layers import linear, linears
+from onnxpipe.graphs.layers import linear
 from onnxpipe.graphs.matrices import Matrix
 
 
@@ -26,8 +26,8 @@ def _embed(g: Graph, embedding: Matrix, ids: str, positions: str) -> str:
     return g.op("Add", x, g.op("Gather", *g.shared("sinusoids", sinusoids), positions))
 
 
-def _qkv(g: Graph, x: str, layer: str) -> list[str]:
-    return linears(g, x, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+def _qkv(g: Graph, x: str, layer: str) -> str:
+    return linear(g, x, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
 
 
 def _mix(g: Graph, x: str, attended: str, name: str) -> str:

@@ -39,7 +39,7 @@ class Projection(Protocol):
     """Weights of shape [outputs, inputs]."""
 
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
-        """[..., inputs] to [..., outputs]. `nonnegative` promises that no input is below 0."""
+        """Takes [batch, sequence, inputs]. With `nonnegative`, no input is below 0."""
 
 
 class Matrix(Projection, Protocol):
@@ -117,9 +117,8 @@ class _Evened:
 
     def __init__(self, g: Graph, weights: _Weights) -> None:
         load, turn = cache(weights.load), quantize.rotation(weights.inputs)
-        sizes = cache(lambda: np.sqrt(quantize.column_sizes(load())))
-        self._g, self._blocks = g, (weights.inputs // len(turn), len(turn))
-        (self._sizes,) = g.shared(f"{weights.key} sizes", lambda: [sizes().reshape(-1, len(turn))])
+        self._sizes = sizes = cache(lambda: np.sqrt(quantize.column_sizes(load())))
+        self._g, self._block = g, len(turn)
         (self._turn,) = g.shared(f"rotation {len(turn)}", lambda: [turn])
 
         def even(rows: Array) -> Array:
@@ -131,9 +130,8 @@ class _Evened:
 
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         g = self._g
-        blocks = g.reshape(x, -1, *self._blocks)
-        turned = g.op("MatMul", g.op("Mul", blocks, self._sizes), self._turn)
-        return self._rest.multiply(g.op("Reshape", turned, g.op("Shape", x)))
+        blocks = g.reshape(g.times(x, self._sizes()), 0, 0, -1, self._block)
+        return self._rest.multiply(g.reshape(g.op("MatMul", blocks, self._turn), 0, 0, -1))
 
 
 class _BlockScaled:
@@ -170,8 +168,8 @@ class _BlockScaled:
         return g.op("Slice", flat, g.ints([0]), g.ints([self._inputs]), g.ints([2]))
 
 
-def _eight_bit(g: Graph, weights: _Weights) -> Projection:
-    return _Evened(g, weights) if g.outliers else _RowScaled(g, weights)
+def _eight_bit(g: Graph, weights: _Weights, tame: bool = False) -> Projection:
+    return _Evened(g, weights) if g.outliers and not tame else _RowScaled(g, weights)
 
 
 class _Standardized:
@@ -186,14 +184,14 @@ class _Standardized:
         standardized = cache(lambda: quantize.standardize(weights.load()))
         self._g = g
         self._mean, self._deviation = g.shared(
-            f"{weights.key} columns", lambda: [part.astype(g.float) for part in standardized()[1:]]
+            f"{weights.key} columns", lambda: [standardized()[1][:, None], standardized()[2]]
         )
         rest = replace(weights, key=f"{weights.key} output", load=lambda: standardized()[0])
         self._rest = _eight_bit(g, rest)
 
     def multiply(self, x: str, *, nonnegative: bool = False) -> str:
         g = self._g
-        common = g.op("ReduceSum", g.op("Mul", x, self._mean), g.ints([-1]))
+        common = g.op("MatMul", x, self._mean)
         return g.op("Add", self._rest.multiply(g.op("Mul", x, self._deviation)), common)
 
 
@@ -208,13 +206,16 @@ def mixed_product(g: Graph, x: str, exact: Sequence[int], *names: str) -> str:
     return g.op("Add", rest, g.op("MatMul", few, g.constant(values.T[list(exact)])))
 
 
-def projection(g: Graph, *names: str) -> Projection:
-    """The named tensors, packed side by side so that one product computes them all."""
+def projection(g: Graph, *names: str, tame: bool = False) -> Projection:
+    """The named tensors, packed side by side so that one product computes them all.
+
+    `tame` inputs have no outliers, even in a model that has some elsewhere.
+    """
     weights = _Weights.of(g, *names)
     if g.target.precision == "int4":
         return _BlockScaled(g, weights, 4)
     if g.target.precision == "int8":
-        return _eight_bit(g, weights) if g.target.fused else _Dequantized(g, weights)
+        return _eight_bit(g, weights, tame) if g.target.fused else _Dequantized(g, weights)
     return _Float(g, weights, table=False)
 
 

@@ -11,7 +11,7 @@ from onnxpipe.graphs.attention import Heads, attend, pack, padding_mask
 from onnxpipe.graphs.checkpoint import Checkpoint
 from onnxpipe.graphs.decoder import Decoder, publish_cross_keys
 from onnxpipe.graphs.graph import Build, Graph
-from onnxpipe.graphs.layers import headroom, linear, linears, scaled
+from onnxpipe.graphs.layers import headroom, linear, scaled
 
 
 def _position_bias(g: Graph, stack: str, queries: str, keys: str) -> str:
@@ -44,9 +44,9 @@ def _add(g: Graph, x: str, h: str, name: str, *, nonnegative: bool = False) -> s
     return g.op("Add", x, linear(g, scaled(g, h, headroom(g)), name, nonnegative=nonnegative))
 
 
-def _qkv(g: Graph, x: str, layer: str) -> list[str]:
+def _qkv(g: Graph, x: str, layer: str) -> str:
     h = _norm(g, x, f"{layer}.layer_norm")
-    return linears(g, h, *(f"{layer}.SelfAttention.{part}" for part in "qkv"))
+    return linear(g, h, *(f"{layer}.SelfAttention.{part}" for part in "qkv"))
 
 
 def _feed_forward(g: Graph, x: str, layer: str) -> str:

@@ -103,16 +103,19 @@ def beam_search(
     def step(tokens: Ints) -> Generator[_Search, None, Going]:
         """Yields the searches that are done."""
         logprobs, ids = decoder.best(tokens, candidates)
-        width, going = len(tokens) // len(active), Going()
-        for place, search in enumerate(list(active)):
+        width, going = len(tokens) // len(active), dict[_Search, Going]()
+        for place, search in enumerate(active):
             own = slice(place * width, (place + 1) * width)
             if parents := search.advance(logprobs[own], ids[own], ends):
                 beams = zip(parents, search.running, strict=True)
-                going += [(own.start + parent, beam[-1]) for parent, beam in beams]
+                going[search] = [(own.start + parent, beam[-1]) for parent, beam in beams]
             else:
                 yield search
-        return going
+        # The last sources fill the gaps, so that the others' caches needn't move.
+        spare = [search for search in active[len(going) :] if search in going]
+        active[:] = [search if search in going else spare.pop() for search in active[: len(going)]]
+        return [row for search in active for row in going[search]]
 
-    for done in decode(decoder, prompts, step):
-        active.remove(done)
+    for _ in decode(decoder, prompts, step):
+        pass
     return [search.finished for search in searches]

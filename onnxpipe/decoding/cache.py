@@ -1,13 +1,13 @@
 """The tensors that a decoder carries from step to step, in four kinds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from onnxpipe.arrays import Array, Ints
 from onnxpipe.runtime.batches import bucket
 from onnxpipe.runtime.gathers import take
-from onnxpipe.runtime.sessions import Binding, Session, Tensor
+from onnxpipe.runtime.sessions import Binding, Resident, Session, Tensor
 
 _FIRST_CAPACITY = 32
 
@@ -15,6 +15,13 @@ _FIRST_CAPACITY = 32
 def present_name(past: str) -> str:
     """The output that holds the next value of a cache input."""
     return past.replace("past_key_values", "present").replace("past_conv", "present_conv")
+
+
+def _move_rows(arrays: Iterable[Array], origins: Ints) -> None:
+    """Makes these the first rows of each array, and copies only those that change places."""
+    changed = np.flatnonzero(origins != np.arange(len(origins)))
+    for array in arrays if changed.size else ():
+        array[changed] = array[origins[changed]]
 
 
 class CopiedCache:
@@ -71,10 +78,8 @@ class InPlaceCache:
         """Copies only the rows that change places, and only their filled part."""
         if len(rows) > self._rows:
             self._move(rows, used)
-        elif (changed := np.flatnonzero(rows != np.arange(len(rows)))).size:
-            origins = rows[changed]
-            for buffer in self.buffers.values():
-                buffer[changed, :, :used] = buffer[origins, :, :used]
+        else:
+            _move_rows((buffer[:, :, :used] for buffer in self.buffers.values()), rows)
         if len(rows) != self._rows:
             self._rows, self._binding = len(rows), None
 
@@ -89,7 +94,8 @@ class InPlaceCache:
 class SourceCache:
     """What the encoder made of each source. It changes only when a source leaves the batch.
 
-    With `shared`, the graph takes one row for each source, however many beams that has.
+    With `shared`, the graph takes one row for each source, however many beams that has, and the
+    arrays are changed in place.
     """
 
     def __init__(self, tensors: dict[str, Tensor], rows: int, *, shared: bool) -> None:
@@ -97,9 +103,15 @@ class SourceCache:
         self._source_of_row = self._held = np.arange(rows)
 
     def select(self, rows: Ints) -> None:
-        """`rows` must keep the sources in order, with as many rows for each."""
-        self._source_of_row = self._source_of_row[rows]
-        wanted = np.unique(self._source_of_row) if self._shared else self._source_of_row
-        if not np.array_equal(wanted, self._held):
-            self.tensors = take(self.tensors, np.searchsorted(self._held, wanted))
-            self._held = wanted
+        """`rows` must keep each source's together, with as many for each."""
+        wanted = self._source_of_row = self._source_of_row[rows]
+        if self._shared:
+            wanted = wanted[:: np.count_nonzero(wanted == wanted[0])]
+        if np.array_equal(wanted, self._held):
+            return
+        origins, self._held = (wanted[:, None] == self._held).argmax(1), wanted
+        if not self._shared or any(isinstance(t, Resident) for t in self.tensors.values()):
+            self.tensors = take(self.tensors, origins)
+            return
+        _move_rows(map(np.asarray, self.tensors.values()), origins)
+        self.tensors = {name: np.asarray(t)[: len(origins)] for name, t in self.tensors.items()}

@@ -12,6 +12,7 @@ from onnxpipe.decoding.driver import Decoder
 from onnxpipe.decoding.sampling import Sampling
 from onnxpipe.decoding.stops import StopStrings
 from onnxpipe.errors import InputError
+from onnxpipe.runtime.targets import Target
 from tests import tiny
 from tests.seeded import record
 from tests.test_graphs import start
@@ -86,6 +87,20 @@ def test_finished_rows_leave_the_batch(beams, tmp_path, monkeypatch):
         outputs = best_beams(*begun, [2, 4, 1], set(), BeamSettings(beams))
     assert [len(output) for output in outputs] == [2, 4, 1]
     assert sizes == [3, 2 * beams, beams, beams]
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("beams", [1, 3])
+def test_sources_may_finish_in_any_order(beams, fused, tmp_path):
+    model, random = record("m2m100"), np.random.default_rng(0)
+    sessions, settings = tiny.build(model, tmp_path, Target(fused=fused)), BeamSettings(beams)
+    rows = [random.integers(4, 20, random.integers(2, 9)).tolist() for _ in range(9)]
+    limits = [2, 7, 2, 1, 5, 9, 5, 8, 2]
+    alone = [
+        best_beams(*start(sessions, model, [row]), [limit], set(), settings)[0]
+        for row, limit in zip(rows, limits, strict=True)
+    ]
+    assert best_beams(*start(sessions, model, rows), limits, set(), settings) == alone
 
 
 def test_more_beams_than_tokens(tmp_path):

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from onnxpipe import Embedder, Generator, Punctuator, Translator
+from onnxpipe import Embedder, Generator, OnnxpipeError, Punctuator, Translator
 from onnxpipe.configs.presets import DEFAULT_PRESETS, builtin_presets
 from onnxpipe.errors import (
     DeviceError,
@@ -116,6 +116,18 @@ def test_graphs_are_built_once_and_again_when_damaged_or_outdated(home, tmp_path
     model = record("bert") | {"seed": 99}
     write_checkpoint(folder, model["config"], tensors_of(model))
     assert Embedder(folder)("w5") @ before < 0.9
+
+
+def test_a_broken_tokenizer_fails_before_a_build_and_beside_cached_graphs(home, tmp_path):
+    folder = tiny.checkpoint("bert", tmp_path / "model")
+    whole = (file := folder / "tokenizer.json").read_bytes()
+    for builds in (0, 1):
+        file.write_text("{}")
+        with pytest.raises(OnnxpipeError, match=r"tokenizer\.json"):
+            Embedder(folder)
+        assert len(list(home.glob("*"))) == builds
+        file.write_bytes(whole)
+        assert Embedder(folder)("a cat").any()
 
 
 def test_a_failed_build_leaves_nothing_behind(home, tmp_path):

@@ -101,4 +101,4 @@ def _end_profiles(kind: type) -> None:
 
     for found in gc.get_objects():
         if type(found) is kind:
-            found._session.end_profiling()
+            found._shared.end_profiling()

@@ -82,7 +82,8 @@ class PyTorch(Ours):
         if self.int8:
             kinds = {torch.nn.Linear, torch.nn.LSTM}
             torch.ao.quantization.quantize_dynamic(self.network, kinds, inplace=True)
-        self.punctuate._router._named._session.run = self._forward
+        session = self.punctuate._router._named._session
+        session.run, session.lanes = self._forward, 1
 
     def _forward(self, feed: dict[str, Any], wanted: list[str]) -> dict[str, Any]:
         import torch

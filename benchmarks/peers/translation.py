@@ -33,7 +33,9 @@ class _Job(Loaded):
             self.lines = [t for t in texts if len(self.tokenizer.encode(t)) == TOKENS - 2]
 
     def run(self, *, trial: bool) -> float:
-        lines = self.lines[: max(1, self.count // 8) if trial else self.count]
+        # A peer's parallel setting shows its worth only with several batches.
+        few = self.count // 3 if self.together else max(1, self.count // 8)
+        lines = self.lines[: few if trial else self.count]
         groups = [lines] if self.together else [[line] for line in lines]
         self.results = [text for group in groups for text in self.translate(group)]
         return len(lines) * (TOKENS if self.fixed else 1)

@@ -8,6 +8,8 @@ import numpy as np
 
 from onnxpipe.arrays import Array, Ints
 from onnxpipe.errors import InputError
+from onnxpipe.runtime.lanes import side_by_side
+from onnxpipe.runtime.sessions import Session
 from onnxpipe.runtime.windows import Stride, Tape, stitch
 
 T = TypeVar("T")
@@ -102,13 +104,26 @@ def map_batches(
     padding: Padding,
     progress: Progress | None = None,
     most_rows: int | None = None,
+    sessions: Sequence[Session] = (),
 ) -> list[T]:
-    """`run`'s result for each row, in the order of `rows`."""
+    """`run`'s result for each row, in the order of `rows`.
+
+    If the `sessions` that it uses allow lanes, and each lane gets two batches, those run at once.
+    """
+
+    def work(chosen: list[int]) -> dict[int, T]:
+        return dict(zip(chosen, run(padding.apply([rows[i] for i in chosen])), strict=True))
+
+    plan = list(plan_batches([len(row) for row in rows], budget, padding, most_rows))
+    lanes = min((session.lanes for session in sessions), default=1)
+    if not 2 <= lanes <= len(plan) // 2 or not all(s.ready_for_lanes() for s in sessions):
+        lanes = 1
     results: dict[int, T] = {}
-    for chosen in plan_batches([len(row) for row in rows], budget, padding, most_rows):
-        results.update(zip(chosen, run(padding.apply([rows[i] for i in chosen])), strict=True))
-        if progress:
-            progress(len(results), len(rows))
+    with side_by_side(work, plan, lanes) as batches:
+        for batch in batches:
+            results.update(batch)
+            if progress:
+                progress(len(results), len(rows))
     return [results[row] for row in range(len(rows))]
 
 
@@ -124,9 +139,11 @@ def map_windows(
     stride: Stride,
     budget: int,
     padding: Padding,
+    sessions: Sequence[Session] = (),
 ) -> list[Array]:
     """For each tape, a per-token `run`'s output for the tokens that can be decided by now."""
     taken = [tape.take(stride) for tape in tapes]
-    outputs = map_batches(run, [row for _, rows in taken for row in rows], budget, padding)
+    flat = [row for _, rows in taken for row in rows]
+    outputs = map_batches(run, flat, budget, padding, sessions=sessions)
     own = regroup(outputs, (len(windows) for windows, _ in taken))
     return [stitch(windows, each) for (windows, _), each in zip(taken, own, strict=True)]

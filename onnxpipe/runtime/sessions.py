@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 from onnxpipe.arrays import Array
 from onnxpipe.errors import DeviceError, ModelError, OnnxpipeError, first_line, notify
 from onnxpipe.runtime.devices import Device
+from onnxpipe.runtime.lanes import in_lane
 from onnxpipe.runtime.wheels import install_command, runtime
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
@@ -69,15 +70,17 @@ def _turn(device: Device) -> AbstractContextManager[object]:
     return _TURNS.setdefault(device.index, threading.RLock())
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _options(device: Device, threads: int | None) -> Any:
     options = runtime().SessionOptions()
     options.log_severity_level = _FATAL_ONLY  # Failures reach the caller as exceptions.
     # DirectML allows no memory pattern. Elsewhere it saves no time, and grows with each new shape.
     options.enable_mem_pattern = False
-    if threads is None and hasattr(os, "sched_getaffinity"):
-        # ONNX Runtime counts the machine's cores, even where the process may use only a few.
-        allowed = len(os.sched_getaffinity(0))
-        threads = allowed if allowed < (os.cpu_count() or 0) else None
+    if threads is None and _cores() < (os.cpu_count() or 0):
+        threads = _cores()  # ONNX Runtime counts them all, even where a process may use only a few.
     options.intra_op_num_threads = threads or 0
     # Workers that spin on after a run take cores from the next session and from the caller.
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -93,11 +96,14 @@ class Session:
         self, path: Path, device: Device, threads: int | None = None, content: bytes = b""
     ) -> None:
         self.path, self.device, self._turn = path, device, _turn(device)
+        self.lanes = 1
+        self._threads, self._opening = threads, threading.Lock()
+        self._single: Session | None = None
         options = _options(device, threads)
         providers = device.configure(options)
         try:
             with self._turn:
-                self._session = runtime().InferenceSession(
+                self._shared = runtime().InferenceSession(
                     content or str(path), options, providers=providers, enable_fallback=0
                 )
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
@@ -112,6 +118,19 @@ class Session:
         self.inputs = {port.name: Port.of(port) for port in self._session.get_inputs()}
         self.outputs = {port.name: Port.of(port) for port in self._session.get_outputs()}
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    @property
+    def _session(self) -> Any:
+        return (self._single if self._single and in_lane() else self)._shared
+
+    def allow_lanes(self) -> None:
+        self.lanes = self._threads or _cores()
+
+    def ready_for_lanes(self) -> bool:
+        """Opens the single-threaded copy, unless its file has gone since this one was opened."""
+        with self._opening, suppress(ModelError):
+            self._single = self._single or Session(self.path, self.device, 1)
+        return self._single is not None
 
     def placement(self) -> list[tuple[str, str, bool]]:
         """Each node's name and operator, and whether the device took it. Else the CPU has."""

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-import sentencepiece
-
 from onnxpipe.formats.files import malformed, read_bytes, read_json
 from onnxpipe.tokenizers.common import read_vocabulary
 from onnxpipe.tokenizers.subword import Spec, SubwordTokenizer
@@ -41,6 +39,8 @@ class _SentencePieces:
             raise malformed(vocabulary, f"it should have the tokens {' '.join(SPECIALS[1:])}")
         self._pieces = {index: p for p, index in self._ids.items() if p not in SPECIALS}
         self.size, self._unknown = len(self._ids), self._ids["<unk>"]
+        import sentencepiece  # Most pipelines start without it.
+
         self._splitter = sentencepiece.SentencePieceProcessor()
         try:
             self._splitter.LoadFromSerializedProto(read_bytes(model))

@@ -103,7 +103,9 @@ class TextTower:
         # An opening token counts as a part of the prompt.
         unpooled = skip + self._framing // 2 if skip and not self._settings.pool_prompt else 0
         run = partial(self._run, unpooled)
-        vectors: Array = np.stack(map_batches(run, rows, BATCH_TOKENS, self._padding, progress))
+        vectors: Array = np.stack(
+            map_batches(run, rows, BATCH_TOKENS, self._padding, progress, sessions=[self._session])
+        )
         vectors = unit(vectors) if call.normalize else vectors
         if len(rows) > len(texts):
             firsts, sizes = (

@@ -19,7 +19,7 @@ from onnxpipe.runtime.batches import Batch, Padding, Progress, map_batches
 # A batch's source tokens and its rows, each times the beams. A row has a whole vocabulary's logits.
 BATCH_TOKENS, BATCH_ROWS = 4096, 256
 _CPU_LOGITS = 2**22  # In a step. More rows than give these make a CPU no faster.
-_FEWEST_SHARES = 4  # With fewer beams, larger batches are no faster and take twice the memory.
+_FEWEST_SHARES = 4  # With fewer beams, larger batches take more memory than they are worth.
 MOST_BEAMS = 64
 # Models learn from sentences, and leave out clauses of inputs much longer than this.
 _LONGEST_SOURCE = 100
@@ -132,7 +132,8 @@ class SentenceModel:
             return [[self._candidate(each, row) for each in own] for own, row in pairs]
 
         budget, most_rows = BATCH_TOKENS // max(beams, _FEWEST_SHARES), max(1, self._rows // beams)
-        return map_batches(run, rows, budget, self._padding, progress, most_rows)
+        sessions = self._decoder, self._encoder
+        return map_batches(run, rows, budget, self._padding, progress, most_rows, sessions)
 
     def decoder(self, batch: Batch) -> Decoder:
         source = encode(self._encoder, batch.bert_inputs())

@@ -1,0 +1,33 @@
+"""Runs whole batches side by side, each on one thread.
+
+Threads that share one batch wait for each other at every operator, and idle during the small ones
+and during Python's part. In a lane, a session uses a second, single-threaded copy of itself.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+_own = threading.local()
+
+
+def in_lane() -> bool:
+    return hasattr(_own, "lane")
+
+
+@contextmanager
+def side_by_side(work: Callable[[S], T], items: Iterable[S], lanes: int) -> Iterator[Iterator[T]]:
+    """Gives the results in order. On leaving, only the work that has begun is waited for."""
+    if lanes == 1:
+        yield map(work, items)
+        return
+    pool = ThreadPoolExecutor(lanes, "onnxpipe-lane", lambda: setattr(_own, "lane", True))
+    try:
+        yield pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)

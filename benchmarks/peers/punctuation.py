@@ -83,7 +83,7 @@ class PyTorch(Ours):
             kinds = {torch.nn.Linear, torch.nn.LSTM}
             torch.ao.quantization.quantize_dynamic(self.network, kinds, inplace=True)
         session = self.punctuate._router._named._session
-        session.run, session.lanes = self._forward, 1
+        session.run, session.strands = self._forward, 1
 
     def _forward(self, feed: dict[str, Any], wanted: list[str]) -> dict[str, Any]:
         import torch

@@ -26,7 +26,7 @@ ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 # In a model's folder: the files of an image tower from a repo of its own, and graphs built ahead.
 VISION_FOLDER, GRAPHS_FOLDER = "vision", "graphs"
 _MOST_THREADS = 1024
-_LANE_BYTES = 128_000_000  # Lanes hold the weights a second time, so larger models get none.
+_STRAND_BYTES = 128_000_000  # Strands hold the weights a second time, so larger models get none.
 
 
 @dataclass(frozen=True)
@@ -150,8 +150,8 @@ class Model:
             self.built = self._build()
             sessions = [Session(self.built / f"{role}.onnx", device, threads) for role in roles]
             size = sum(path.stat().st_size for path in self.built.iterdir())
-            for session in sessions if device.kind == "cpu" and size <= _LANE_BYTES else ():
-                session.allow_lanes()
+            for session in sessions if device.kind == "cpu" and size <= _STRAND_BYTES else ():
+                session.allow_strands()
             return sessions
         files = self._published()[self.precision]
         if files.keys() != set(roles):

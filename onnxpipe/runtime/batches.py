@@ -8,8 +8,8 @@ import numpy as np
 
 from onnxpipe.arrays import Array, Ints
 from onnxpipe.errors import InputError
-from onnxpipe.runtime.lanes import side_by_side
 from onnxpipe.runtime.sessions import Session
+from onnxpipe.runtime.strands import side_by_side
 from onnxpipe.runtime.windows import Stride, Tape, stitch
 
 T = TypeVar("T")
@@ -108,18 +108,18 @@ def map_batches(
 ) -> list[T]:
     """`run`'s result for each row, in the order of `rows`.
 
-    If the `sessions` that it uses allow lanes, and each lane gets two batches, those run at once.
+    If the `sessions` that it uses allow strands, and each would get two batches, they run at once.
     """
 
     def work(chosen: list[int]) -> dict[int, T]:
         return dict(zip(chosen, run(padding.apply([rows[i] for i in chosen])), strict=True))
 
     plan = list(plan_batches([len(row) for row in rows], budget, padding, most_rows))
-    lanes = min((session.lanes for session in sessions), default=1)
-    if not 2 <= lanes <= len(plan) // 2 or not all(s.ready_for_lanes() for s in sessions):
-        lanes = 1
+    strands = min((session.strands for session in sessions), default=1)
+    if not 2 <= strands <= len(plan) // 2 or not all(s.ready_for_strands() for s in sessions):
+        strands = 1
     results: dict[int, T] = {}
-    with side_by_side(work, plan, lanes) as batches:
+    with side_by_side(work, plan, strands) as batches:
         for batch in batches:
             results.update(batch)
             if progress:

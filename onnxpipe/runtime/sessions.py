@@ -15,7 +15,7 @@ import numpy as np
 from onnxpipe.arrays import Array
 from onnxpipe.errors import DeviceError, ModelError, OnnxpipeError, first_line, notify
 from onnxpipe.runtime.devices import Device
-from onnxpipe.runtime.lanes import in_lane
+from onnxpipe.runtime.strands import in_strand
 from onnxpipe.runtime.wheels import install_command, runtime
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
@@ -96,7 +96,7 @@ class Session:
         self, path: Path, device: Device, threads: int | None = None, content: bytes = b""
     ) -> None:
         self.path, self.device, self._turn = path, device, _turn(device)
-        self.lanes = 1
+        self.strands = 1
         self._threads, self._opening = threads, threading.Lock()
         self._single: Session | None = None
         options = _options(device, threads)
@@ -121,12 +121,12 @@ class Session:
 
     @property
     def _session(self) -> Any:
-        return (self._single if self._single and in_lane() else self)._shared
+        return (self._single if self._single and in_strand() else self)._shared
 
-    def allow_lanes(self) -> None:
-        self.lanes = self._threads or _cores()
+    def allow_strands(self) -> None:
+        self.strands = self._threads or _cores()
 
-    def ready_for_lanes(self) -> bool:
+    def ready_for_strands(self) -> bool:
         """Opens the single-threaded copy, unless its file has gone since this one was opened."""
         with self._opening, suppress(ModelError):
             self._single = self._single or Session(self.path, self.device, 1)

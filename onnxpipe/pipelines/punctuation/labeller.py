@@ -15,7 +15,7 @@ from onnxpipe.runtime.batches import Batch, Padding, map_windows
 from onnxpipe.runtime.windows import Stride, Tape
 
 BATCH_TOKENS = 2048
-_LANE_TOKENS = 512  # So that a block of text has enough batches to share out.
+_STRAND_TOKENS = 512  # So that a block of text has enough batches to share out.
 _LIVE_STEP = 4
 
 
@@ -69,10 +69,9 @@ class Labeller(ABC):
         stride = self.stride
         if lookahead is not None:
             stride = Stride(stride.size, _LIVE_STEP, min(lookahead, stride.size // 2), eager=True)
+        usual = _STRAND_TOKENS if self._session.strands > 1 else BATCH_TOKENS
         # An export of a fixed size takes one window at a time.
-        budget = max(
-            self.padding.widths, default=_LANE_TOKENS if self._session.lanes > 1 else BATCH_TOKENS
-        )
+        budget = max(self.padding.widths, default=usual)
         bucketed = self._session.device.bucketed
         padding = self.padding.bucketed(stride.size) if bucketed else self.padding
         return map_windows(self._run, tapes, stride, budget, padding, [self._session])

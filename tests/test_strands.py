@@ -9,8 +9,8 @@ import pytest
 
 from onnxpipe import Embedder, Translator
 from onnxpipe.pipelines import loading
-from onnxpipe.runtime.lanes import side_by_side
 from onnxpipe.runtime.sessions import Session
+from onnxpipe.runtime.strands import side_by_side
 from tests import tiny
 
 WORDS = [f"w{number}" for number in range(5, 20)]
@@ -37,7 +37,7 @@ def runs(monkeypatch):
     return seen
 
 
-def test_many_texts_take_single_threaded_lanes_and_few_share_the_threads(runs, tmp_path):
+def test_many_texts_take_single_threaded_strands_and_few_share_the_threads(runs, tmp_path):
     folder, reports = tiny.checkpoint("bert", tmp_path / "model"), []
     wanted = Embedder(folder, threads=1, precision="fp32")(TEXTS)
     embedder = Embedder(folder, threads=2, precision="fp32")
@@ -54,7 +54,7 @@ def test_many_texts_take_single_threaded_lanes_and_few_share_the_threads(runs, t
     assert runs[-1] == (threading.current_thread(), 2)
 
 
-def test_translations_are_the_same_in_lanes(runs, tmp_path):
+def test_translations_are_the_same_in_strands(runs, tmp_path):
     folder = tiny.checkpoint("t5", tmp_path / "model")
     sentences = [(text, "en") for text in TEXTS[:12]]
 
@@ -71,7 +71,7 @@ def test_translations_are_the_same_in_lanes(runs, tmp_path):
 @pytest.mark.parametrize("cause", ["large", "removed"])
 def test_a_model_that_cannot_be_held_twice_runs_as_one(cause, runs, home, tmp_path, monkeypatch):
     if cause == "large":
-        monkeypatch.setattr(loading, "_LANE_BYTES", 1000)
+        monkeypatch.setattr(loading, "_STRAND_BYTES", 1000)
     embedder = Embedder(tiny.checkpoint("bert", tmp_path / "model"), threads=2)
     if cause == "removed":
         shutil.rmtree(home / "graphs", ignore_errors=True)
@@ -79,7 +79,7 @@ def test_a_model_that_cannot_be_held_twice_runs_as_one(cause, runs, home, tmp_pa
     assert set(runs) == {(threading.current_thread(), 2)}
 
 
-def test_lanes_run_at_once():
+def test_strands_run_at_once():
     meeting = threading.Barrier(3, timeout=20)
     with side_by_side(lambda _: meeting.wait(), range(3), 3) as places:
         assert sorted(places) == [0, 1, 2]

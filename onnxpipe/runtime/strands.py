@@ -1,7 +1,7 @@
 """Runs whole batches side by side, each on one thread.
 
 Threads that share one batch wait for each other at every operator, and idle during the small ones
-and during Python's part. In a lane, a session uses a second, single-threaded copy of itself.
+and during Python's part. In a strand, a session uses a second, single-threaded copy of itself.
 """
 
 import threading
@@ -16,17 +16,17 @@ T = TypeVar("T")
 _own = threading.local()
 
 
-def in_lane() -> bool:
-    return hasattr(_own, "lane")
+def in_strand() -> bool:
+    return hasattr(_own, "strand")
 
 
 @contextmanager
-def side_by_side(work: Callable[[S], T], items: Iterable[S], lanes: int) -> Iterator[Iterator[T]]:
+def side_by_side(work: Callable[[S], T], items: Iterable[S], strands: int) -> Iterator[Iterator[T]]:
     """Gives the results in order. On leaving, only the work that has begun is waited for."""
-    if lanes == 1:
+    if strands == 1:
         yield map(work, items)
         return
-    pool = ThreadPoolExecutor(lanes, "onnxpipe-lane", lambda: setattr(_own, "lane", True))
+    pool = ThreadPoolExecutor(strands, "onnxpipe-strand", lambda: setattr(_own, "strand", True))
     try:
         yield pool.map(work, items)
     finally:

@@ -38,7 +38,7 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Race:
-    """`peers` are tools or settings, of which the fastest in a trial goes on.
+    """`peers` are tools or settings, of which the `finalists` fastest in a trial go on.
 
     `bits` is the size of our weights, for the kernel limit, and `measure` names the quality.
     """
@@ -50,6 +50,7 @@ class Race:
     peers: Mapping[str, Entrant]
     bits: int = 8
     measure: str = ""
+    finalists: int = 1
 
 
 @dataclass
@@ -112,10 +113,12 @@ def run(race: Race, rounds: int) -> list[Result]:
             apart(entrant.prepare)
             processes[label] = stack.enter_context(_process())
             trials[label] = processes[label].submit(_load, entrant).result()
-        results = [Result(""), Result(max(race.peers, key=trials.__getitem__))]
+        finalists = sorted(race.peers, key=trials.__getitem__)[-race.finalists :]
+        results = [Result(label) for label in ("", *finalists)]
         for turn in range(rounds):
             for result in results[:: -1 if turn % 2 else 1]:
                 result.runs.append(processes[result.label].submit(_timed, False).result())
+        results[1:] = [max(results[1:], key=lambda result: result.rate)]
         for result in results:
             report = processes[result.label].submit(_report, bool(race.measure))
             result.megabytes, result.quality = report.result()

@@ -33,9 +33,7 @@ class _Job(Loaded):
             self.lines = [t for t in texts if len(self.tokenizer.encode(t)) == TOKENS - 2]
 
     def run(self, *, trial: bool) -> float:
-        # A peer's parallel setting shows its worth only with several batches.
-        few = self.count // 3 if self.together else max(1, self.count // 8)
-        lines = self.lines[: few if trial else self.count]
+        lines = self.lines[: max(1, self.count // 8) if trial else self.count]
         groups = [lines] if self.together else [[line] for line in lines]
         self.results = [text for group in groups for text in self.translate(group)]
         return len(lines) * (TOKENS if self.fixed else 1)
@@ -147,4 +145,5 @@ def races(bench: Bench) -> Iterator[Race]:
         if job[-1]:
             peers["CTranslate2, parallel"] = CTranslate2(bench, *job, parallel=True)
         unit, measure = ("tokens", "") if job[0] == "small100" else ("lines", "chrF")
-        yield Race(name, unit, target, Ours(bench, *job), peers, measure=measure)
+        # Two translators show their worth only on the whole job.
+        yield Race(name, unit, target, Ours(bench, *job), peers, measure=measure, finalists=2)

@@ -131,7 +131,8 @@ class SentenceModel:
             pairs = zip(found, ids, strict=True)
             return [[self._candidate(each, row) for each in own] for own, row in pairs]
 
-        budget, most_rows = BATCH_TOKENS // max(beams, _FEWEST_SHARES), max(1, self._rows // beams)
+        shares = beams * min(2, self._decoder.strands)  # Strands hold several batches at once.
+        budget, most_rows = BATCH_TOKENS // max(shares, _FEWEST_SHARES), max(1, self._rows // beams)
         sessions = self._decoder, self._encoder
         return map_batches(run, rows, budget, self._padding, progress, most_rows, sessions)
 

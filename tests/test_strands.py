@@ -79,6 +79,15 @@ def test_a_model_that_cannot_be_held_twice_runs_as_one(cause, runs, home, tmp_pa
     assert set(runs) == {(threading.current_thread(), 2)}
 
 
+@pytest.mark.parametrize(("threads", "pool"), [(8, 1), (9, 9)])
+def test_over_eight_threads_share_each_batch(threads, pool, runs, tmp_path, monkeypatch):
+    monkeypatch.setattr("onnxpipe.pipelines.embedding.texts.BATCH_TOKENS", 64)
+    embedder = Embedder(tiny.checkpoint("bert", tmp_path / "model"), threads=threads)
+    assert len(embedder(TEXTS)) == len(TEXTS)
+    assert len(runs) > 2 * threads
+    assert {size for _, size in runs} == {pool}
+
+
 def test_strands_run_at_once():
     meeting = threading.Barrier(3, timeout=20)
     with side_by_side(lambda _: meeting.wait(), range(3), 3) as places:

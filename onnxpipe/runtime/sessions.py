@@ -15,7 +15,7 @@ import numpy as np
 from onnxpipe.arrays import Array
 from onnxpipe.errors import DeviceError, ModelError, OnnxpipeError, first_line, notify
 from onnxpipe.runtime.devices import Device
-from onnxpipe.runtime.strands import in_strand
+from onnxpipe.runtime.strands import MOST_STRANDS, in_strand
 from onnxpipe.runtime.wheels import install_command, runtime
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
@@ -124,7 +124,8 @@ class Session:
         return (self._single if self._single and in_strand() else self)._shared
 
     def allow_strands(self) -> None:
-        self.strands = self._threads or _cores()
+        threads = self._threads or _cores()
+        self.strands = threads if threads <= MOST_STRANDS else 1
 
     def ready_for_strands(self) -> bool:
         """Opens the single-threaded copy, unless its file has gone since this one was opened."""

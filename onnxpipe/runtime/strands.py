@@ -13,6 +13,9 @@ from typing import TypeVar
 S = TypeVar("S")
 T = TypeVar("T")
 
+# Each holds a batch in memory, and a container may see many more cores than it has memory for.
+MOST_STRANDS = 8
+
 _own = threading.local()
 
 

@@ -83,6 +83,8 @@ def test_a_model_that_cannot_be_held_twice_runs_as_one(cause, runs, home, tmp_pa
 def test_over_eight_threads_share_each_batch(threads, pool, runs, tmp_path, monkeypatch):
     monkeypatch.setattr("onnxpipe.pipelines.embedding.texts.BATCH_TOKENS", 64)
     embedder = Embedder(tiny.checkpoint("bert", tmp_path / "model"), threads=threads)
+    assert embedder.dimensions
+    runs.clear()
     assert len(embedder(TEXTS)) == len(TEXTS)
     assert len(runs) > 2 * threads
     assert {size for _, size in runs} == {pool}

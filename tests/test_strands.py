@@ -68,6 +68,21 @@ def test_translations_are_the_same_in_strands(runs, tmp_path):
     assert threading.current_thread() not in dict(runs)
 
 
+@pytest.mark.parametrize(("count", "pools"), [(16, [1] * 4), (15, [2])])
+def test_one_batch_of_beams_is_shared_out_if_its_parts_are_worth_it(count, pools, tmp_path):
+    folder = tiny.checkpoint("t5", tmp_path / "model")
+    model = Translator("t5-small", path=folder, threads=2, precision="fp32")._model
+    model._ceiling, decoder, batches = 4, model.decoder, []
+
+    def watched(batch):
+        batches.append(model._encoder._session.get_session_options().intra_op_num_threads)
+        return decoder(batch)
+
+    model.decoder = watched
+    assert len(model.translate([(text, "en") for text in TEXTS[:count]], "de", 4)) == count
+    assert batches == pools
+
+
 @pytest.mark.parametrize("cause", ["large", "removed"])
 def test_a_model_that_cannot_be_held_twice_runs_as_one(cause, runs, home, tmp_path, monkeypatch):
     if cause == "large":

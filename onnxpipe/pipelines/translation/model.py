@@ -20,6 +20,7 @@ from onnxpipe.runtime.batches import Batch, Padding, Progress, map_batches
 BATCH_TOKENS, BATCH_ROWS = 4096, 256
 _CPU_LOGITS = 2**22  # In a step. More rows than give these make a CPU no faster.
 _FEWEST_SHARES = 4  # With fewer beams, larger batches take more memory than they are worth.
+_FEWEST_STRAND_ROWS = 16  # A smaller batch's step is mostly the reading of the weights.
 MOST_BEAMS = 64
 # Models learn from sentences, and leave out clauses of inputs much longer than this.
 _LONGEST_SOURCE = 100
@@ -131,10 +132,17 @@ class SentenceModel:
             pairs = zip(found, ids, strict=True)
             return [[self._candidate(each, row) for each in own] for own, row in pairs]
 
-        shares = beams * min(2, self._decoder.strands)  # Strands hold several batches at once.
-        budget, most_rows = BATCH_TOKENS // max(shares, _FEWEST_SHARES), max(1, self._rows // beams)
+        budget, most_rows = self._batch_limits(len(rows), beams)
         sessions = self._decoder, self._encoder
         return map_batches(run, rows, budget, self._padding, progress, most_rows, sessions)
+
+    def _batch_limits(self, sentences: int, beams: int) -> tuple[int, int]:
+        """In tokens and in sentences. Strands need two batches each, and hold several at once."""
+        shares, most, strands = beams, self._rows // beams, self._decoder.strands
+        part = sentences // (2 * strands)
+        if strands > 1 and part * beams >= _FEWEST_STRAND_ROWS:
+            shares, most = 2 * beams, min(most, part)
+        return BATCH_TOKENS // max(shares, _FEWEST_SHARES), max(1, most)
 
     def decoder(self, batch: Batch) -> Decoder:
         source = encode(self._encoder, batch.bert_inputs())

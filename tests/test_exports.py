@@ -1,6 +1,9 @@
 """Graphs from the upstream exporters, and built ones, through the public interface."""
 
+import re
+
 import numpy as np
+import onnx
 import pytest
 
 from onnxpipe import Embedder, Generator
@@ -52,6 +55,24 @@ def test_lfm2_exports_run_with_any_of_their_optional_inputs(path, optional_input
     decoder = Decoder(opened, head_size=16)
     got = [decoder.logits(np.array([new])) for new in [text[:260], *([t] for t in text[260:])]]
     assert np.linalg.norm(np.concatenate(got) - wanted) / np.linalg.norm(wanted) < tolerance
+
+
+def test_convolution_states_may_be_named_as_newer_genai_builders_name_them(tmp_path):
+    model = onnx.load(FIXTURES / "exports/lfm2/onnx/model.onnx")
+
+    def renamed(name):
+        return re.sub(r"^(past|present)_conv\.(\d+)$", r"\1.\2.conv", name)
+
+    for port in (*model.graph.input, *model.graph.output):
+        port.name = renamed(port.name)
+    for names in (names for node in model.graph.node for names in (node.input, node.output)):
+        names[:] = [renamed(name) for name in names]
+    onnx.save(model, tmp_path / "model.onnx")
+    opened, text = Session(tmp_path / "model.onnx", Device("cpu"), 1), record("lfm2")["text"]
+    assert "past.0.conv" in opened.inputs
+    decoder = Decoder(opened, head_size=16)
+    got = [decoder.logits(np.array([new])) for new in [text[:260], *([t] for t in text[260:])]]
+    assert tiny.relative_error(np.concatenate(got), recorded_arrays("lfm2")["logits"][259:]) < 1e-4
 
 
 def test_the_4_bit_lfm2_export_is_the_default_and_steps_as_it_runs_whole(tmp_path):

@@ -14,7 +14,7 @@ _FIRST_CAPACITY = 32
 
 def present_name(past: str) -> str:
     """The output that holds the next value of a cache input."""
-    return past.replace("past_key_values", "present").replace("past_conv", "present_conv")
+    return past.replace("past_key_values", "present").replace("past", "present")
 
 
 def _move_rows(arrays: Iterable[Array], origins: Ints) -> None:

@@ -58,7 +58,7 @@ def _empty_caches(session: Session, rows: int, head_size: int | None) -> dict[st
     for name, port in session.inputs.items():
         if name.startswith("past_key_values") and len(port.shape) == 4:
             shape = [port.shape[1], 0, port.shape[3] or head_size]
-        elif name.startswith("past_conv"):
+        elif name.startswith("past") and "conv" in name:  # `past_conv.0` or `past.0.conv`.
             shape = list(port.shape[1:])
         else:
             continue

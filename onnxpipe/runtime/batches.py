@@ -9,7 +9,7 @@ import numpy as np
 from onnxpipe.arrays import Array, Ints
 from onnxpipe.errors import InputError
 from onnxpipe.runtime.sessions import Session
-from onnxpipe.runtime.strands import side_by_side
+from onnxpipe.runtime.strands import BATCHES_EACH, side_by_side
 from onnxpipe.runtime.windows import Stride, Tape, stitch
 
 T = TypeVar("T")
@@ -108,7 +108,7 @@ def map_batches(
 ) -> list[T]:
     """`run`'s result for each row, in the order of `rows`.
 
-    If the `sessions` that it uses allow strands, and each would get two batches, they run at once.
+    If the `sessions` that it uses allow strands, and each gets enough batches, they run at once.
     """
 
     def work(chosen: list[int]) -> dict[int, T]:
@@ -116,7 +116,8 @@ def map_batches(
 
     plan = list(plan_batches([len(row) for row in rows], budget, padding, most_rows))
     strands = min((session.strands for session in sessions), default=1)
-    if not 2 <= strands <= len(plan) // 2 or not all(s.ready_for_strands() for s in sessions):
+    enough = 2 <= strands <= len(plan) // BATCHES_EACH
+    if not enough or not all(session.ready_for_strands() for session in sessions):
         strands = 1
     results: dict[int, T] = {}
     with side_by_side(work, plan, strands) as batches:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 # Each holds a batch in memory, and a container may see many more cores than it has memory for.
 MOST_STRANDS = 8
+BATCHES_EACH = 2  # With fewer, strands idle while the longest batch ends.
 
 _own = threading.local()
 

@@ -15,6 +15,7 @@ from onnxpipe.pipelines.loading import Model
 from onnxpipe.pipelines.translation.loops import Repeats
 from onnxpipe.pipelines.translation.prompts import prompts_for
 from onnxpipe.runtime.batches import Batch, Padding, Progress, map_batches
+from onnxpipe.runtime.strands import BATCHES_EACH
 
 # A batch's source tokens and its rows, each times the beams. A row has a whole vocabulary's logits.
 BATCH_TOKENS, BATCH_ROWS = 4096, 256
@@ -137,9 +138,9 @@ class SentenceModel:
         return map_batches(run, rows, budget, self._padding, progress, most_rows, sessions)
 
     def _batch_limits(self, sentences: int, beams: int) -> tuple[int, int]:
-        """In tokens and in sentences. Strands need two batches each, and hold several at once."""
+        """In tokens and in sentences. Strands need enough batches, and hold several at once."""
         shares, most, strands = beams, self._rows // beams, self._decoder.strands
-        part = sentences // (2 * strands)
+        part = sentences // (BATCHES_EACH * strands)
         if strands > 1 and part * beams >= _FEWEST_STRAND_ROWS:
             shares, most = 2 * beams, min(most, part)
         return BATCH_TOKENS // max(shares, _FEWEST_SHARES), max(1, most)

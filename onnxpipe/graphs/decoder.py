@@ -4,7 +4,7 @@ Inputs and outputs are named as in published exports, so that `decoding.driver` 
 these graphs.
 """
 
-from functools import cached_property, partial, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from onnxpipe.graphs.attention import (
     unfused_attention,
     unpack,
 )
+from onnxpipe.graphs.convolution import gated_convolution
 from onnxpipe.graphs.graph import Graph
 from onnxpipe.graphs.layers import BATCH, SEQUENCE, linear, position_ids, token_ids
 from onnxpipe.graphs.output_layers import output_layer
@@ -264,33 +265,21 @@ class DecoderBuilder:
         g.output("source_queries", queries, np.float32, [BATCH, SEQUENCE, "queries"])
 
     def convolve(self, layer: int, x: str, name: str) -> str:
-        """Applies the causal depthwise convolution `name` to `x` [batch, sequence, channels].
+        """Applies the causal depthwise convolution `name` between two gates.
 
-        The result has the same shape. The cache holds the last few inputs: it adds the input
+        `x` has each token's input gates, output gates and values side by side, and the result is
+        [batch, sequence, channels]. The cache holds the last few gated values: it adds the input
         `past_conv.{layer}` and the output `present_conv.{layer}`, both
         [batch, channels, kernel size].
         """
         g = self._g
-        kernel = g.weights[f"{name}.weight"]
-        channels, _, taps = kernel.shape
-        shape: list[int | str] = [BATCH, channels, taps]
-        past = g.op("Transpose", g.input(f"past_conv.{layer}", g.float, shape), perm=[0, 2, 1])
-        joined = g.op("Concat", past, x, axis=1)
-
-        def columns(start: int, stop: int) -> str:
-            end = g.ints([stop or np.iinfo(np.int64).max])
-            return g.op("Slice", joined, g.ints([start]), end, g.ints([1]))
-
-        present = g.op("Transpose", columns(-taps, 0), perm=[0, 2, 1])
+        kernel = g.weights[f"{name}.weight"][:, 0]
+        bias = g.constant(g.weights[f"{name}.bias"]) if f"{name}.bias" in g.weights else ""
+        shape: list[int | str] = [BATCH, *kernel.shape]
+        past = g.input(f"past_conv.{layer}", g.float, shape)
+        y, present = gated_convolution(g, x, past, kernel, bias)
         g.output(f"present_conv.{layer}", present, g.float, shape)
-        # Sum shifted products: Conv is slower, as it makes one tiny matrix product per channel.
-        terms = [
-            g.op("Mul", columns(tap + 1, tap + 1 - taps), g.constant(kernel[:, 0, tap]))
-            for tap in range(taps)
-        ]
-        if f"{name}.bias" in g.weights:
-            terms.append(g.constant(g.weights[f"{name}.bias"]))
-        return reduce(partial(g.op, "Add"), terms)
+        return y
 
     def finish(
         self, states: str, head: str, bias: Array | None = None, banned: int | None = None

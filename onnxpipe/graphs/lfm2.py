@@ -42,9 +42,8 @@ def build(files: Build, weights: Checkpoint) -> None:
         )
 
     def convolution(x: str, index: int, name: str) -> str:
-        input_gate, output_gate, x = g.split(linear(g, x, f"{name}.in_proj"), [width] * 3)
-        x = decoder.convolve(index, g.op("Mul", input_gate, x), f"{name}.conv")
-        return linear(g, g.op("Mul", output_gate, x), f"{name}.out_proj")
+        x = decoder.convolve(index, linear(g, x, f"{name}.in_proj"), f"{name}.conv")
+        return linear(g, x, f"{name}.out_proj")
 
     x = embedding.lookup(decoder.ids)
     for index in range(config["num_hidden_layers"]):

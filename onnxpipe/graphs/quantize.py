@@ -125,7 +125,9 @@ def on_grids(weights: Array, transform: Transform | None = None) -> tuple[Array,
             np.stack(grid, 1).astype(np.int32).reshape(len(rows), -1, 2),
             fit / np.maximum(norm, 1),
         )
-        if len(over := np.flatnonzero(_reach(values) > 127)):
+        # A start is stored as a signed byte, even if no weight has the count 0.
+        is_over = (_reach(values) > 127) | (found[1][..., 1] < -128).any(1)
+        if len(over := np.flatnonzero(is_over)):
             for whole, part in zip(found, quantize_rows(rows[over], reach - 4), strict=True):
                 whole[over] = part
         return found

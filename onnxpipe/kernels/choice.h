@@ -29,7 +29,7 @@ INLINE float panel_peak(const Choice *job, const float *logits, int64_t panel, f
 static void rescore(const Choice *job, int64_t row) {
     const Product *product = &job->product;
     const float *logits = product->y + row * product->outputs;
-    const uint8_t *steps = product->steps + row * product->padded_inputs;
+    const uint8_t *steps = product->steps + row * product->stride;
     int32_t sum = 0, squares = 0;
     for (int64_t at = 0; at < product->padded_inputs; at++)
         sum += steps[at] - 128, squares += (steps[at] - 128) * (steps[at] - 128);

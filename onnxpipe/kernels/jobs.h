@@ -7,7 +7,9 @@
 enum {
     PANEL = 64,      // The outputs whose weights lie together. See packing.py.
     INPUT_STEP = 32, // The inputs are padded to a multiple of this, which is also rotated as one.
+    RUN = 16,        // The inputs whose products may be summed in 16 bits. See bands.h.
     MOST_INPUTS = 16384, // A row is prepared on the stack.
+    ROWS_IN_TASK = 16,   // Up to this many rows are prepared by the calling thread alone.
     MOST_HEAD_SIZE = 256,
     TILE_QUERIES = 4, // The queries that share one reading of a cache.
 };
@@ -33,7 +35,9 @@ typedef struct {
     const int8_t *weights;
     const int32_t *sums;
     const float *scales, *bias, *residual, *means;
-    uint8_t *steps;                 // The quantized rows.
+    uint8_t *steps; // The quantized rows, which lie `stride` bytes apart.
+    int64_t stride;
+    int32_t *squares;               // Two squared norms for each RUN of those.
     float *row_scales, *row_shifts; // What else quantizing gives for each row.
     float *y;
 } Product;
@@ -89,6 +93,8 @@ extern const Arithmetic arithmetic_avx2, arithmetic_avx512, arithmetic_vnni;
 
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t parts_of(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
+static inline int zero_of(const Product *job) { return job->nonnegative ? 0 : 128; }
 
 // The bytes that a panel takes for each INPUT_STEP inputs. With halves, they lie in two places.
 static inline int64_t block_bytes(int64_t form) {

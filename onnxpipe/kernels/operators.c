@@ -2,6 +2,7 @@
 #include <cpuid.h>
 
 #include "attention_operators.h"
+#include "convolution_operator.h"
 #include "product_operators.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -73,6 +74,8 @@ static const Operator OPERATORS[] = {
     OPERATOR("CachedAttention", cached_attention,
              INPUTS(4, FLOAT, FLOAT16, FLOAT16, INT64, FLOAT, FLOAT, FLOAT),
              OUTPUTS(FLOAT, FLOAT16, FLOAT16)),
+    OPERATOR("GatedConvolution", gated_convolution, INPUTS(3, FLOAT, FLOAT, FLOAT, FLOAT),
+             OUTPUTS(FLOAT, FLOAT)),
 };
 
 // Counts the instruction sets, in the order of ARITHMETICS, that the processor and its system

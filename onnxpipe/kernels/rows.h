@@ -1,7 +1,7 @@
 // Prepares a row of activations: its norm, its rotation, and its rounding to bytes.
 #pragma once
 
-#include "vectors.h"
+#include "bands.h"
 
 static void normalize(const Rows *job, int64_t row, float *y) {
     const int64_t width = job->width;
@@ -32,7 +32,7 @@ static void normalize(const Rows *job, int64_t row, float *y) {
     }
 }
 
-#define BUTTERFLY(v, b) (SWAPPED(v, b) + (Floats)((Ints)(v) ^ (((LANE & b) != 0) & INT32_MIN)))
+#define BUTTERFLY(v, b) (SWAPPED(v, b) + (v) * choose((LANE & b) != 0, all(-1), all(1)))
 
 // Multiplies sixteen values by Sylvester's Hadamard matrix.
 INLINE Floats hadamard(Floats v) {
@@ -61,12 +61,14 @@ static void quantize(const Product *job, int64_t row) {
         poison += (a + b) * 0;
     }
     const float peak = largest(peaks), levels = job->nonnegative ? 255 : 127;
-    const float gain = peak > 1e-30f ? levels / peak : 0, zero = job->nonnegative ? 0 : 128;
-    uint8_t *steps = job->steps + row * width;
+    const float gain = peak > 1e-30f ? levels / peak : 0, zero = zero_of(job);
+    uint8_t *steps = job->steps + row * job->stride;
     for (int64_t at = 0; at < width; at += LANES) {
         Bytes bytes =
             __builtin_convertvector((Ints)(load(x + at) * gain + (ROUNDER + zero)), Bytes);
         memcpy(steps + at, &bytes, LANES);
     }
     job->row_scales[row] = peak / levels + total(poison);
+    if (uses_bands(job->in.rows))
+        measure_runs(job, row);
 }

@@ -14,10 +14,7 @@
     } while (0)
 #define REQUIRE(holds, problem) TRY((holds) ? NULL : CreateStatus(INVALID_ARGUMENT, problem))
 
-enum {
-    MOST_AXES = 6,
-    ROWS_IN_TASK = 16, // Up to this many rows are prepared by the calling thread alone.
-};
+enum { MOST_AXES = 6 };
 
 // A node's attributes. Any that it lacks is 0, but for `banned`.
 typedef struct {

@@ -14,6 +14,12 @@ typedef __m128i HalfRegister;
 #define X86(name) _mm256_##name
 #endif
 
+#ifdef __AVX512VNNI__
+#define HAS_VNNI 1
+#else
+#define HAS_VNNI 0
+#endif
+
 // A register has four inputs for each of SUMS outputs. A step is four inputs for the whole panel.
 enum { SUMS = sizeof(Register) / 4, STEP_BYTES = 4 * PANEL, PREFETCH_BYTES = 4096 };
 
@@ -79,6 +85,24 @@ INLINE Register read_register(const int8_t *from) {
     Register bytes;
     memcpy(&bytes, from, sizeof bytes);
     return bytes;
+}
+
+// Fills a register with copies of four inputs.
+INLINE Register four_of(const uint8_t *x) {
+    int32_t four;
+    memcpy(&four, x, sizeof four);
+    return X86(set1_epi32)(four);
+}
+
+// Without VNNI, pairs of products are summed in 16 bits, which the weights' scales keep from
+// saturating.
+INLINE Register add_products(Register sums, Register x, Register weights) {
+#if HAS_VNNI
+    return X86(dpbusd_epi32)(sums, x, weights);
+#else
+    return X86(add_epi32)(sums,
+                          X86(madd_epi16)(X86(maddubs_epi16)(x, weights), X86(set1_epi16)(1)));
+#endif
 }
 
 INLINE Grid grid_of(int form, Panel block, int column) {

@@ -16,7 +16,11 @@ from onnx import helper
 from onnxpipe.graphs import quantize
 from onnxpipe.kernels import packing
 
-OUTPUT_TYPES = {"OutputLayer": [1, 1, 7], "CachedAttention": [1, 10, 10]}
+OUTPUT_TYPES = {
+    "OutputLayer": [1, 1, 7],
+    "CachedAttention": [1, 10, 10],
+    "GatedConvolution": [1, 1],
+}
 _ERF = np.vectorize(math.erf, otypes=[float])
 ACTIVATIONS = {
     None: lambda x: x,
@@ -123,6 +127,50 @@ def check_extremes(library):
     got = run(library, "Linear", [x, *packing.pack(values, scales)], 2, width=70)
     np.testing.assert_allclose(got, x @ (values.T * scales).astype(float), rtol=1e-6)
     assert run(library, "Linear", [x[:0], *packing.pack(values, scales)], width=70).shape == (0, 70)
+
+
+def check_bands(library):
+    """Many rows get one row's exact sums, whether or not a run's products fit in 16 bits."""
+    rng = np.random.default_rng(0)
+    for case, (rows, nonnegative) in enumerate(product((10, 33, 64, 65, 150), (0, 1))):
+        # Eight weights of 33 times inputs of 127 just pass 16 bits, and eight of 32 just fit.
+        sizes = rng.choice([1, 16, 17, 32, 33, 63, 64], (1, 12, 1))
+        values = sizes * rng.choice([-1, 1], (130, 1, 1)) * np.ones(16, int)
+        values[::3] = rng.integers(-20, 21, values[::3].shape)
+        values[1::9] *= rng.choice([-1, 1], values[1::9].shape)
+        values[2::9, case] = [127, -127] * 8  # Their squares saturate.
+        values = values.reshape(130, -1).astype(np.int8)
+        peak = 255 if nonnegative else 127
+        x = rng.integers(0, 30, (rows, 12, 16)) * (1 if nonnegative else rng.choice([-1, 1], 16))
+        x[np.arange(rows), rng.integers(0, 6, rows) * 2] = (
+            peak if nonnegative or case % 4 else -peak
+        )
+        x = x.reshape(rows, -1)
+        tensors = [x.astype(np.float32), *packing.pack(values, np.ones(130))]
+        got = run(library, "Linear", tensors, 2, width=130, nonnegative=nonnegative)
+        assert (got == x @ values.T.astype(int)).all(), case
+
+
+def convolution_case(seed):
+    rng = np.random.default_rng(seed)
+    rows, tokens, channels, taps = 1 + seed % 3, (1, 2, 9)[seed // 3 % 3], 5 + seed, 1 + seed % 4
+    shapes = (rows, tokens, 3 * channels), (rows, channels, taps), (channels, taps)
+    return [*(normal(rng, *shape) for shape in shapes), normal(rng, channels) if seed % 2 else None]
+
+
+def check_convolution(library):
+    for seed in range(18):
+        x, past, weights, bias = tensors = convolution_case(seed)
+        got, present = run(library, "GatedConvolution", tensors, 2)
+        input_gate, output_gate, values = np.split(x, 3, -1)
+        joined = np.concatenate([past, (input_gate * values).swapaxes(1, 2)], -1)
+        windows = np.lib.stride_tricks.sliding_window_view(joined, weights.shape[1], -1)[:, :, 1:]
+        sums = np.einsum("rcnt,ct->rnc", windows, weights) + (0 if bias is None else bias)
+        np.testing.assert_allclose(got, sums * output_gate, atol=1e-4)
+        assert (present == windows[:, :, -1]).all()
+        before = np.ascontiguousarray(joined[..., -1 - weights.shape[1] : -1])
+        alone, _ = run(library, "GatedConvolution", [x[:, -1:].copy(), before, weights, bias])
+        assert (alone == got[:, -1:]).all()
 
 
 def check_norm(library):
@@ -299,6 +347,9 @@ def check_damage(library):
     refused("SelfAttention", [zeros[0]], heads=2)
     for heads in (0, 4, 2**62):
         refused("SelfAttention", [zeros], heads=heads)
+
+    each_shortened("GatedConvolution", convolution_case(7), {})
+    refused("GatedConvolution", [zeros, *convolution_case(3)[1:]])
 
     tensors, attributes, _ = logits_case(1)
     for top_k in ([-1], [10**6], [1, 1]):

@@ -43,7 +43,7 @@ static Status self_attention(void *given, void *context) {
     enum { QKV, LENGTHS, BIASES, COUNT };
     const Kernel *kernel = given;
     Tensor in[COUNT] = {0}, *qkv = in + QKV;
-    TRY(read_inputs(context, in, COUNT));
+    TRY(read_inputs(kernel, context, in, COUNT));
     REQUIRE(qkv->axes == 3 && qkv->shape[1] < INT32_MAX && kernel->heads > 0 &&
                 kernel->heads <= qkv->width && qkv->width % (3 * kernel->heads) == 0,
             "the input doesn't fit the heads");
@@ -94,7 +94,7 @@ enum { QUERIES, KEYS, VALUES, LENGTHS, BIASES, COS, SIN, CACHE_INPUTS };
 // The tokens are shared evenly among the cache's rows, so that a source's beams read one row.
 static Status read_cache(const Kernel *kernel, void *context, int is_own, Tensor *in,
                          CacheWork *work) {
-    TRY(read_inputs(context, in, CACHE_INPUTS));
+    TRY(read_inputs(kernel, context, in, CACHE_INPUTS));
     const Tensor *x = in + QUERIES, *keys = in + KEYS;
     const int64_t rows = keys->shape[0], kv_heads = keys->shape[1], size = keys->width;
     REQUIRE(keys->axes == 4 && in[VALUES].size == keys->size && keys->shape[2] < INT32_MAX,

@@ -37,9 +37,9 @@ static void convolution_task(void *given, size_t row) {
         convolve_row(job, row, job->taps);
 }
 
-static Status gated_convolution(void *, void *context) {
+static Status gated_convolution(void *kernel, void *context) {
     Tensor in[4] = {0}, *x = in, *past = in + 1, *weights = in + 2, *bias = in + 3;
-    TRY(read_inputs(context, in, 4));
+    TRY(read_inputs(kernel, context, in, 4));
     REQUIRE(x->axes == 3 && past->axes == 3 && x->shape[0] == past->shape[0] &&
                 x->width == 3 * past->shape[1],
             "the input doesn't fit the states");

@@ -27,6 +27,7 @@ static Status create(const Operator *, const void *, const void *info, void **ma
     REQUIRE(kernel.form >= BYTES && kernel.form <= HALVES, "the form of the weights is unknown");
     REQUIRE(kernel.activation >= 0 && kernel.activation < ACTIVATION_COUNT,
             "the activation is unknown");
+    TRY(read_constants(info, &kernel));
     REQUIRE(*made = malloc(sizeof kernel), "there is no memory for the operator");
     *(Kernel *)*made = kernel;
     return NULL;

@@ -122,6 +122,16 @@ INLINE void prefetch_outputs(const Product *job, int64_t first, int64_t rows, in
         EACH_VECTOR(at) prefetch(job->y + row * job->outputs, 4 * (panel * PANEL + at * LANES));
 }
 
+// Asks for what `dequantize` reads, which is as far from the cache as the weights are.
+INLINE void prefetch_scales(const Product *job, int64_t panel) {
+    EACH_VECTOR(at) {
+        const int64_t offset = 4 * (panel * PANEL + at * LANES);
+        prefetch(job->sums, offset), prefetch(job->scales, offset);
+        if (job->bias)
+            prefetch(job->bias, offset);
+    }
+}
+
 INLINE void multiply_bands(const Product *job, int64_t first, int64_t last_row, int64_t panel) {
     _Alignas(64) Sums sums[2][BAND_ROWS];
     for (int64_t left = parts_of(last_row - first, BAND_ROWS); left; left--) {
@@ -148,6 +158,7 @@ static void multiply(const Product *shared, int64_t first_row, int64_t last_row,
     Upcoming upcoming[2];
     for (int64_t each = 0; each < count; each++) {
         panels[each] = panel_of(job, panel + each * job->panels);
+        prefetch_scales(job, panel + each * job->panels);
         upcoming[each] = after(panels[each], width);
         if (bytes)
             panels[each] = as_bytes(panels[each], width, bytes + each * PANEL * width);

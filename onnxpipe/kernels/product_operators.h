@@ -90,7 +90,7 @@ static Status linear(void *given, void *context) {
     Tensor in[COUNT] = {0};
     ProductWork work = {.arithmetic = kernel->arithmetic};
     Product *job = &work.job;
-    TRY(read_inputs(context, in, COUNT));
+    TRY(read_inputs(kernel, context, in, COUNT));
     TRY(read_product(kernel, in, job));
     REQUIRE(is_absent_or_of(in + RESIDUAL, job->in.rows * job->outputs),
             "the residual doesn't fit the output");
@@ -121,7 +121,7 @@ static Status output_layer(void *given, void *context) {
     Tensor in[COUNT] = {0};
     ProductWork first = {.arithmetic = kernel->arithmetic};
     Product *job = &first.job;
-    TRY(read_inputs(context, in, COUNT));
+    TRY(read_inputs(kernel, context, in, COUNT));
     TRY(read_product(kernel, in, job));
     REQUIRE(job->form == HALVES && !job->gated && in[ROUGH_SUMS].size == in[SUMS].size &&
                 in[MEANS].size == job->padded_inputs,
@@ -163,7 +163,7 @@ static Status norm(void *given, void *context) {
     const Kernel *kernel = given;
     Tensor in[3] = {0};
     NormWork work = {.arithmetic = kernel->arithmetic};
-    TRY(read_inputs(context, in, 3));
+    TRY(read_inputs(kernel, context, in, 3));
     TRY(read_rows(kernel, in, in + 1, in + 2, &work.job));
     TRY(make_output(context, 0, in[0], work.job.width, &work.y));
     return share(context, norm_task, parts_of(work.job.rows, ROWS_IN_TASK), &work);

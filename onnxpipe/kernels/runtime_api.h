@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { API_VERSION = 17, INVALID_ARGUMENT = 2 };
+enum { API_VERSION = 17, INVALID_ARGUMENT = 2, MOST_TENSORS = 10 };
 enum ElementType { FLOAT = 1, INT8 = 3, INT32 = 6, INT64 = 7, FLOAT16 = 10 };
 
 typedef struct Status *Status; // It is NULL for success.
@@ -34,6 +34,9 @@ static const Function *api;
 #define KernelContext_GetOutput API(91, Status, void *, size_t, const int64_t *, size_t, void **)
 #define ReleaseStatus API(93, void, Status)
 #define ReleaseTensorTypeAndShapeInfo API(99, void, void *)
+#define KernelInfo_GetInputCount API(230, Status, const void *, size_t *)
+#define KernelInfoGetConstantInput_tensor                                                          \
+    API(249, Status, const void *, size_t, int *, const void **)
 #define KernelContext_ParallelFor                                                                  \
     API(274, Status, const void *, void (*)(void *, size_t), size_t, size_t, void *)
 
@@ -60,5 +63,5 @@ struct Operator {
 
     const char *name;
     size_t required_inputs, input_count, output_count;
-    int input_types[10], output_types[3];
+    int input_types[MOST_TENSORS], output_types[3];
 };

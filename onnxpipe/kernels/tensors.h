@@ -16,14 +16,6 @@
 
 enum { MOST_AXES = 6 };
 
-// A node's attributes. Any that it lacks is 0, but for `banned`.
-typedef struct {
-    const Arithmetic *arithmetic;
-    int64_t width, norm, rotates, nonnegative, activation, gated, form, banned, heads, causal,
-        packed;
-    float epsilon, scale;
-} Kernel;
-
 // An input. One that is left out has no data and a size of 0.
 typedef struct {
     void *data;
@@ -31,26 +23,54 @@ typedef struct {
     int64_t shape[MOST_AXES], size, width;
 } Tensor;
 
-static Status read_inputs(void *context, Tensor *tensors, size_t wanted) {
+// A node's attributes. Any that it lacks is 0, but for `banned`. Its constant inputs are described
+// once, since that takes a good part of a small product's time.
+typedef struct {
+    const Arithmetic *arithmetic;
+    int64_t width, norm, rotates, nonnegative, activation, gated, form, banned, heads, causal,
+        packed;
+    float epsilon, scale;
+    Tensor constants[MOST_TENSORS];
+} Kernel;
+
+static Status describe(const void *value, Tensor *tensor) {
+    void *description;
+    TRY(GetTensorMutableData(value, &tensor->data));
+    TRY(GetTensorTypeAndShape(value, &description));
+    Status status = GetDimensionsCount(description, &tensor->axes);
+    status = status ? status : GetDimensions(description, tensor->shape, MOST_AXES);
+    ReleaseTensorTypeAndShapeInfo(description);
+    TRY(status);
+    REQUIRE(tensor->axes && tensor->axes <= MOST_AXES, "an input has no axes, or too many");
+    tensor->size = 1, tensor->width = tensor->shape[tensor->axes - 1];
+    for (size_t axis = 0; axis < tensor->axes; axis++)
+        tensor->size *= tensor->shape[axis];
+    return NULL;
+}
+
+static Status read_constants(const void *info, Kernel *kernel) {
+    size_t count;
+    TRY(KernelInfo_GetInputCount(info, &count));
+    for (size_t index = 0; index < count && index < MOST_TENSORS; index++) {
+        int is_constant;
+        const void *value;
+        TRY(KernelInfoGetConstantInput_tensor(info, index, &is_constant, &value));
+        if (is_constant)
+            TRY(describe(value, kernel->constants + index));
+    }
+    return NULL;
+}
+
+static Status read_inputs(const Kernel *kernel, void *context, Tensor *tensors, size_t wanted) {
     size_t count;
     TRY(KernelContext_GetInputCount(context, &count));
     for (size_t index = 0; index < count && index < wanted; index++) {
-        Tensor *tensor = tensors + index;
-        const void *value;
-        void *description;
-        TRY(KernelContext_GetInput(context, index, &value));
-        if (!value)
-            continue;
-        TRY(GetTensorMutableData(value, &tensor->data));
-        TRY(GetTensorTypeAndShape(value, &description));
-        Status status = GetDimensionsCount(description, &tensor->axes);
-        status = status ? status : GetDimensions(description, tensor->shape, MOST_AXES);
-        ReleaseTensorTypeAndShapeInfo(description);
-        TRY(status);
-        REQUIRE(tensor->axes && tensor->axes <= MOST_AXES, "an input has no axes, or too many");
-        tensor->size = 1, tensor->width = tensor->shape[tensor->axes - 1];
-        for (size_t axis = 0; axis < tensor->axes; axis++)
-            tensor->size *= tensor->shape[axis];
+        const void *value = NULL;
+        tensors[index] = kernel->constants[index];
+        if (!tensors[index].axes)
+            TRY(KernelContext_GetInput(context, index, &value));
+        if (value)
+            TRY(describe(value, tensors + index));
     }
     return NULL;
 }

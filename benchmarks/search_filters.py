@@ -35,7 +35,7 @@ FILTERS = {
 def _large_index(data: Path, file: Path, sources: int) -> Index:
     """Every other source is a meeting of four. The text is real, and the vectors are random."""
     index = Index(file, threads=1)
-    index.add({"first": "This fixes the model."})
+    index.add({"first": "This fixes the model."}, metadata={"public": True})
     words, chance = iter(" ".join(_podcasts(data)).split() * 2), np.random.default_rng(0)
     vectors = chance.standard_normal((PASSAGES, 384), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -49,7 +49,7 @@ def _large_index(data: Path, file: Path, sources: int) -> Index:
                 turns = (Turn(f"speaker {chance.integers(4)}", text, 0, 1),) * (source % 2)
                 vector = database.vector_id("text", digests[row])
                 passages.append((Passage(text, turns=turns), vector))
-            metadata = json.dumps({"year": 2000 + source % 10, "public": True})
+            metadata = json.dumps({"year": 2000 + source % 10, "public": source != sources // 2})
             version = SourceVersion("", b"", READER_VERSION, metadata)
             name = f"{source}.{'vtt' if source % 2 else 'pdf'}"
             database.replace_source(name, version, "text", passages)

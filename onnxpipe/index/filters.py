@@ -18,7 +18,7 @@ from onnxpipe.arrays import Array, Ints
 from onnxpipe.errors import InputError
 from onnxpipe.index import metadata
 from onnxpipe.index.database import Database
-from onnxpipe.index.rows import Rows
+from onnxpipe.index.rows import Rows, runs_of
 from onnxpipe.index.schema import TURN_BITS
 from onnxpipe.index.speakers import fold
 from onnxpipe.pipelines.base import as_list
@@ -60,6 +60,7 @@ class Selection(NamedTuple):
 
     Attributes:
         ids: Their ids, in ascending order.
+        runs: The first and last of each run of consecutive `ids`.
         places: A byte for each id up to their last, which is 0 for any other passage. For one of
             them it is 1 more than the place of the speaker's turn, or 1 with no speaker.
         percents: With a speaker, how much of each of them that speaker says.
@@ -67,6 +68,7 @@ class Selection(NamedTuple):
     """
 
     ids: Ints
+    runs: Ints
     places: Array
     percents: Array | None
     rows: dict[str, Rows]
@@ -171,4 +173,4 @@ class Selector:
             places += 1
         table = np.zeros(ids[-1] + 1 if len(ids) else 0, np.uint8)
         table[ids] = places
-        return Selection(ids, table, percents, {})
+        return Selection(ids, runs_of(ids), table, percents, {})

@@ -41,6 +41,7 @@ _MOST_TERMS = 32
 # Ranking costs some microseconds for each passage that has a term, so the terms that are ranked may
 # match this many passages in all. The rarest terms, which say the most, are taken first.
 _BUDGET = 1000
+_MOST_RUNS = 8  # SQLite tests so many ranges of ids faster than it can call a function of ours.
 _LEAST_WEIGHT = 1e-6  # What FTS5 gives a term that half of the passages have.
 
 
@@ -118,12 +119,14 @@ class KeywordQuery:
         self._table, shift = ("turn_words", TURN_BITS) if by_turn else ("words", 0)
         self._passage, self._only = f"({self._table}.rowid >> {shift})", "1"
         if selection is not None:
-            database.create_function("place", 1, selection.places.tobytes().__getitem__)
             first, last = int(selection.ids[0]) << shift, (int(selection.ids[-1]) + 1 << shift) - 1
-            self._only = (
-                f"rowid BETWEEN {first} AND {last} "
-                f"AND place({self._passage}) = 1 + (rowid & {(1 << shift) - 1})"
-            )
+            self._only = f"rowid BETWEEN {first} AND {last}"
+            if by_turn or len(selection.runs) > _MOST_RUNS:
+                database.create_function("place", 1, selection.places.tobytes().__getitem__)
+                self._only += f" AND place({self._passage}) = 1 + (rowid & {(1 << shift) - 1})"
+            else:
+                for before, after in pairwise(selection.runs.tolist()):
+                    self._only += f" AND rowid NOT BETWEEN {before[1] + 1} AND {after[0] - 1}"
         # The scores that the words with symbols give, and how many rows have each of those words.
         self._symbol_scores: defaultdict[int, float] = defaultdict(float)
         self._symbol_counts: list[int] = []

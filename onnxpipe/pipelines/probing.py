@@ -54,7 +54,7 @@ class _Prober:
     """Runs probes on one model. Each gives {what: (our result, the known one or None)}."""
 
     def __init__(self, options: LoadOptions, model: LoadedModel[Any], files: Path) -> None:
-        self._family, self._files = model.family, files
+        self._family, self._files, self._precision = model.family, files, model.precision
         self._pipeline = pipeline_around(model, options)
         self.run = getattr(self, f"_{model.family.task}")
 
@@ -95,6 +95,8 @@ class _Prober:
         limit = len(probe.output_ids) or _ANSWER_TOKENS
         text = self._pipeline(messages, temperature=0, repetition_penalty=1, max_tokens=limit).text
         known = tokenizer.decode(probe.output_ids) if probe.output_ids else probe.output
+        if known and probe.precision != self._precision:
+            text = text[: len(known)]  # Whether an answer ends or goes on is often a close choice.
         found: dict[str, tuple[Any, Any]] = {"output": (text, known)}
         if probe.ids:
             found["ids"] = tuple(tokenizer.encode_chat(messages)), probe.ids

@@ -9,7 +9,7 @@ import pytest
 from sacrebleu.metrics import CHRF
 from safetensors.numpy import load_file, save_file
 
-from onnxpipe import Embedder, Translator
+from onnxpipe import Embedder, Generator, Translator
 from onnxpipe.errors import Notice
 from onnxpipe.families.base import embedding, generation, translation
 from onnxpipe.graphs.calibration import Calibration
@@ -191,6 +191,17 @@ def with_probe(tmp_path, off_by):
         f'[[probes]]\ntext = "a cat"\nvector = {json.dumps(vector)}'
     )
     return preset
+
+
+@pytest.mark.full_size
+def test_an_answer_may_go_on_at_another_precision_than_the_probes(tmp_path):
+    real(Generator, "smollm2-135m")
+    probe = '[[probes]]\ntext = "What is the capital of France?"\noutput = "The capital"\n'
+    (preset := tmp_path / "smollm2-135m.toml").write_text(
+        f'extends = "smollm2-135m"\n{probe}{probe}precision = "int8"'
+    )
+    found = list(probing.verify(LoadOptions(preset, precision="int8"), tmp_path))
+    assert [each.verdict for each in found[-2:]] == ["ok", "FAILED"]
 
 
 def test_a_later_start_runs_nothing(tmp_path, monkeypatch):

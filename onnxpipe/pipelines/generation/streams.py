@@ -1,12 +1,17 @@
 """The iterators over an answer's text, for ordinary programs and for asyncio."""
 
-import asyncio
 import threading
 from collections.abc import AsyncIterator, Generator, Iterator
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from onnxpipe.lazy import LazyModule
 from onnxpipe.pipelines.generation.answers import Answer, Completion, Piece
 from onnxpipe.runtime.preemption import preemptible
+
+if TYPE_CHECKING:
+    import asyncio
+else:
+    asyncio = LazyModule("asyncio")
 
 
 class Stream(Iterator[str]):

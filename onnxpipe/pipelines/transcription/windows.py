@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _LEAD_TICKS = TICKS_PER_SECOND // 2  # The silence to leave before a word.
 _PAUSE_TICKS = 11  # The length of a pause between sentences.
 _TAIL_TICKS = 5 * TICKS_PER_SECOND  # The end of a window, where such a pause is looked for.
 _MUSIC_TICKS = 2 * TICKS_PER_SECOND  # Music is told from speech only if it lasts this long.
+_SKIP_TICKS = 3 * TICKS_PER_SECOND  # No two words take this long.
 _WINDOW_TICKS = WINDOW // TICK
 _FEW_WORDS = 4
 _DOUBTED = 0.5  # Words with less confidence than this may be invented.
@@ -90,6 +92,19 @@ def _seam(
     return whole, min(seam, end)
 
 
+def _within_skipped_speech(segments: Sequence[WindowSegment], activity: VoiceActivity) -> int:
+    """Returns a pause at which to end the window instead, or 0 if no speech seems to be left out.
+
+    The model may jump from a phrase to a later one like it. Two neighbouring words then get all
+    the sound between them. A window that ends before the later phrase leaves nowhere to jump to.
+    """
+    for word, following in (pair for segment in segments for pair in pairwise(segment.words)):
+        if len(sound := activity.active_ticks(word.start, following.end)) > _SKIP_TICKS:
+            start, stop = sound[len(sound) // 4], sound[3 * len(sound) // 4]
+            return activity.quietest_tick(int(start), int(stop), _PAUSE_TICKS)
+    return 0
+
+
 @dataclass
 class WindowDecoder:
     """Transcribes the windows of one recording.
@@ -127,6 +142,11 @@ class WindowDecoder:
             if (likeliest := max(languages, key=languages.__getitem__)) != decoded.language:
                 decoded = yield WindowRequest(samples, likeliest)
         result, decoded = yield from self._judge(samples, decoded, activity, end)
+        if cut := _within_skipped_speech(result.segments, activity):
+            samples = samples[: cut * TICK]
+            again = yield WindowRequest(samples, decoded.language)
+            shorter, _ = yield from self._judge(samples, again, activity, cut)
+            result = shorter if shorter.segments and not shorter.looped else result
         if not language:
             self.votes.add(languages, decoded, result.segments)
         return result

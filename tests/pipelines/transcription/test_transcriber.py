@@ -96,6 +96,26 @@ def test_a_looping_window_is_tried_again(bad_tries, whisper, monkeypatch):
         assert words_of(next(whisper.stream(jfk())).text) == jfk_words()[:5]
 
 
+def test_speech_that_the_model_jumps_over_is_heard_again(whisper, monkeypatch):
+    read, lengths = whisper._model.family.decode, []
+
+    def jumping(requests, context):
+        """Goes from the first "ask" to the second, if the window has both."""
+        lengths.append(len(requests[0].samples))
+        (decoded,) = read(requests, context)
+        places = [at for at, token in enumerate(decoded.tokens) if token == 1029]  # " ask"
+        if len(places) < 2:
+            return [decoded]
+        kept = [*range(places[0] + 1), *range(places[1] + 1, len(decoded.tokens))]
+        tokens, logprobs = ([own[at] for at in kept] for own in (decoded.tokens, decoded.logprobs))
+        return [decoded._replace(tokens=tokens, logprobs=logprobs, starts=decoded.starts[kept])]
+
+    monkeypatch.setattr(whisper._model.family, "decode", jumping)
+    pairs = zip(words_of(whisper(jfk(), language="en").text), jfk_words(), strict=True)
+    assert sum(heard != said for heard, said in pairs) <= 1  # It hears the second "ask" as "as".
+    assert lengths[1] + lengths[2] == lengths[0]
+
+
 def test_options(whisper):
     start = jfk_samples()[:40_000]
     assert whisper(start, prompt="and so, my felloe americans,").text.startswith("and so")

@@ -40,11 +40,14 @@ static void append(const CachedAttention *job, int64_t row, int64_t token) {
 }
 
 // Scores `count` keys for `tile` queries, which are 1 or 4. It takes sixteen pairs at a time.
-INLINE void score(int tile, const float *queries, const uint16_t *keys, int64_t count, int64_t size,
-                  float *scores, int64_t stride) {
+// The values are asked for meanwhile, since two places are read from memory faster than one.
+INLINE void score(int tile, const float *queries, const uint16_t *keys, const uint16_t *values,
+                  int64_t count, int64_t size, float *scores, int64_t stride) {
     for (int64_t first = 0; first < count; first += LANES / tile) {
-        for (int64_t line = 0; line < 2 * size * LANES / tile; line += 64)
+        for (int64_t line = 0; line < 2 * size * LANES / tile; line += 64) {
             prefetch(keys + first * size, CACHE_PREFETCH_BYTES + line);
+            prefetch(values + first * size, line);
+        }
         Floats fours[4];
         UNROLLED for (int group = 0; group < 4; group++) {
             Floats sums[4] = {0};
@@ -75,8 +78,6 @@ INLINE void weigh(int tile, int vectors, const float *weights, int64_t stride,
         for (int64_t key = 0; key < count; key++) {
             UNROLLED for (int part = 0; part < vectors; part++) {
                 const uint16_t *own = values + key * size + at + part * LANES;
-                if (part % 2 == 0)
-                    prefetch(own, CACHE_PREFETCH_BYTES);
                 UNROLLED for (int query = 0; query < tile; query++) {
                     sums[query][part] += weights[query * stride + key] * load_halves(own);
                 }
@@ -100,6 +101,8 @@ INLINE void attend_tile(int tile, int64_t size, const CachedAttention *job, int6
                   cache = (row * job->kv_heads + kv_head) * job->capacity * size;
     const int64_t count = heads->causal ? past + (first + real - 1) / group + 1 : length;
     const int64_t stride = parts_of(count, LANES) * LANES;
+    for (int64_t line = 0; line < CACHE_PREFETCH_BYTES; line += 64)
+        prefetch(job->keys + cache, line);
     _Alignas(64) float queries[TILE_QUERIES * MOST_HEAD_SIZE], sums[TILE_QUERIES];
     int64_t tokens[TILE_QUERIES], own_heads[TILE_QUERIES];
     for (int each = 0; each < tile; each++) {
@@ -111,7 +114,7 @@ INLINE void attend_tile(int tile, int64_t size, const CachedAttention *job, int6
         for (int64_t at = 0; at < size; at += LANES)
             store(own + at, load(own + at) * heads->scale);
     }
-    score(tile, queries, job->keys + cache, count, size, scores, stride);
+    score(tile, queries, job->keys + cache, job->values + cache, count, size, scores, stride);
     for (int each = 0; each < real; each++)
         sums[each] = exponentiate(heads, own_heads[each], past + tokens[each],
                                   scores + each * stride, count, stride);

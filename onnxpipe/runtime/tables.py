@@ -1,4 +1,4 @@
-"""Maps an embedding table once, for all the sessions that read it.
+"""Maps an embedding or a matrix of weights once, for all the sessions that read it.
 
 ONNX Runtime would map it for each of them, and each mapping counts towards the resident memory.
 """
@@ -24,16 +24,18 @@ class SharedTable(NamedTuple):
     shape: tuple[int, ...]
 
 
-_mapped = WeakValueDictionary[tuple[object, int], Array]()
+_mapped = WeakValueDictionary[object, Array]()
 
 
 def shared_tables(folder: Path) -> dict[str, Array]:
-    """Returns the tables of the graphs in a folder. Each stays mapped while anyone holds it."""
+    """Returns the tables of the graphs in a folder. They stay mapped while anyone holds one."""
     if not (folder / TABLES_FILE).is_file():
         return {}
-    tables = {}
+    tables, files = {}, dict[str, Array]()
     for name, fields in read_json(folder / TABLES_FILE).items():
         file, offset, dtype, shape = SharedTable(*fields)
-        table = np.memmap(folder / file, dtype, "r", offset, tuple(shape))
-        tables[name] = _mapped.setdefault((identity(folder / file), offset), table)
+        if file not in files:
+            path = folder / file
+            files[file] = _mapped.setdefault(identity(path), np.memmap(path, mode="r"))
+        tables[name] = np.ndarray(shape, dtype, files[file], offset)
     return tables

@@ -1,4 +1,6 @@
-"""Embedding tables that an encoder and its decoder share."""
+"""The tensors that an encoder, its decoder and their replicas share."""
+
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,23 @@ def test_both_graphs_read_one_mapping_and_give_the_same(tmp_path, monkeypatch):
     encoder, decoder = ([table.data_ptr() for table in each._tables] for each in sessions.values())
     assert encoder == decoder == [table.ctypes.data for table in shared_tables(folder).values()]
     assert encoder
+
+
+def test_a_replica_maps_no_weights_of_our_operators_again(tmp_path, monkeypatch):
+    if not (target := Target.of("int8", CPU)).kernels:
+        pytest.skip("our operators aren't in use")
+    monkeypatch.setattr("onnxpipe.graphs.tables._LEAST_BYTES", 1)
+    decoder = tiny.build(record("m2m100"), tmp_path, target)["decoder"]
+
+    def mappings():
+        return Path("/proc/self/maps").read_text().count(str(tmp_path))
+
+    before = mappings()
+    assert decoder.open_replica()
+    added = mappings() - before
+    (tmp_path / TABLES_FILE).unlink()
+    apart = Session(decoder.path, CPU, 1)
+    assert added < (mappings() - before - added) / 2, apart
 
 
 def test_a_damaged_list_is_refused(tmp_path):

@@ -26,7 +26,7 @@ _CPU_LOGITS = 2**22  # The most logits in one step on a CPU, which larger batche
 _FEWEST_SHARES = 4  # With fewer beams, larger batches take more memory than they are worth.
 _FEWEST_WORKER_ROWS = 16  # A smaller batch's step is mostly the reading of the weights.
 # In a batch that stays full, more rows and tokens would only take more memory.
-_GREEDY_ROWS, _BEAM_ROWS, _TOKENS_PER_ROW = 32, 64, 48
+_GREEDY_ROWS, _BEAM_ROWS, _TOKENS_PER_ROW = 40, 64, 56
 MOST_BEAMS = 64
 # Models learn from sentences, and leave out clauses of inputs much longer than this.
 _LONGEST_SOURCE = 100

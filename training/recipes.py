@@ -99,8 +99,10 @@ RECIPES = {
         ),
         depth=12,
         frozen=4,
-        steps=2150,
+        steps=3000,
         mark_bias=0.6,
+        window=190,
+        rows=8,
     ),
     "punct-multi": Recipe(
         (

@@ -44,12 +44,19 @@ class Punctuation(_Table, frozen=True):
         piece: Which of a word's subword tokens decides its mark.
         lexicon: A file of spellings such as `iPhone`.
         languages: The codes of the languages that the model knows.
+        stride: A window's tokens, how many of them it decides, and how many it sees after those.
     """
 
     labels: tuple[str, ...] = ()
     piece: Literal["first", "last"] = "last"
     lexicon: str | None = None
     languages: tuple[str, ...] = ()
+    stride: tuple[int, int, int] | None = None
+
+    def __post_init__(self) -> None:
+        size, step, ahead = self.stride or (1, 1, 0)
+        if not (step >= 1 and ahead >= 0 and step + ahead <= size):
+            raise ValueError("`stride` must decide a token, and its last two must fit in its first")
 
 
 class Translation(_Table, frozen=True):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from onnxpipe import Embedder
+from onnxpipe import Embedder, Punctuator
 from onnxpipe.configs.presets import builtin_presets, load_preset
 from onnxpipe.configs.schema import Source
 from onnxpipe.errors import MissingFileError, ModelError
+from onnxpipe.runtime.sessions import Session
 from tests import tiny
 
 
@@ -43,6 +44,9 @@ def written(folder, text, name="mine.toml"):
         ('extends = ["minilm"]', "'extends' can't be"),
         ('extends = "mine.toml"', "extending itself"),
         ('extends = "minilm"\nembed = 3', "'embed' can't be 3"),
+        ('extends = "punct-en"\npunctuate.stride = [20, 15, 6]', "last two must fit"),
+        ('extends = "punct-en"\npunctuate.stride = [20, 0, 6]', "must decide a token"),
+        ('extends = "punct-en"\npunctuate.stride = [20, 15]', "'punctuate.stride' can't be"),
     ],
 )
 def test_a_broken_preset_names_its_fault(text, message, tmp_path):
@@ -57,6 +61,19 @@ def test_extends_changes_only_the_keys_that_it_names(tmp_path):
     assert load_preset(written(tmp_path, text)) == replace(
         base, name="mine", embed=embed, probes=()
     )
+
+
+def test_a_presets_stride_sets_the_windows_but_for_live_text(tmp_path, monkeypatch):
+    file = written(tmp_path, 'extends = "punct-en-tiny"\npunctuate.stride = [120, 100, 10]')
+    punctuator, shapes, run = Punctuator(file, threads=1), [], Session.run
+    monkeypatch.setattr(
+        Session, "run", lambda *a: shapes.append(a[1]["input_ids"].shape) or run(*a)
+    )
+    punctuator("we went home " * 100)
+    assert shapes == [(3, 120)]
+    shapes.clear()
+    list(punctuator.stream(["we went home " * 100], lookahead=8))
+    assert max(width for _, width in shapes) == 96
 
 
 def test_every_preset_can_be_extended(tmp_path):

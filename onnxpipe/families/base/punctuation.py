@@ -39,7 +39,7 @@ class PunctuationFamily(Family):
     """Scores each token: a logit for each `Mark`, and then for each `Case` if the model knows case.
 
     Attributes:
-        stride: How the windows move along a paragraph.
+        stride: How the windows move along a paragraph, if the text is live or the preset is silent.
         sample_tokens: The most tokens of each text in the sample that checks a build.
         padding: How a batch of windows is padded.
         opening: The tokens before a paragraph.
@@ -98,6 +98,8 @@ class PunctuationFamily(Family):
         stride, session = self.stride, self.session
         if lookahead is not None:
             stride = Stride(stride.size, _LIVE_STEP, min(lookahead, stride.size // 2), eager=True)
+        elif given := self.preset.punctuate.stride:
+            stride = Stride(*given)
         usual = _WORKER_BATCH_TOKENS if session.workers > 1 else BATCH_TOKENS
         # An export of a fixed size takes one window at a time.
         budget = max(self.padding.widths, default=usual)

@@ -15,7 +15,7 @@ def english(request):
     return real(Punctuator, request.param)
 
 
-@pytest.mark.parametrize(("words", "least"), [(9000, (73, 68.5)), slow(None, (69, 65))])
+@pytest.mark.parametrize(("words", "least"), [(9000, (73, 68.5)), slow(None, (71, 65))])
 def test_f1_on_ted_talks(words, least, english, ted):
     talks = Document(ted.words[:words], ted.marks[:words])
     score = f1(restore(english, [talks]).marks, talks.marks, (1, 2, 3))
@@ -29,7 +29,7 @@ def test_f1_on_ted_talks(words, least, english, ted):
         "Call me tomorrow.",
         "Thank you.",
         "I left my iPhone in Chicago.",
-        "The CEO of IBM spoke to Angela Merkel in Berlin.",
+        "The CEO of IBM met Angela Merkel in Berlin.",
         "If it rains, we'll stay at home.",
         "Sales grew by nineteen point six percent.",
         "The 12-hour trip cost 3,450.75 at 9:30.",

@@ -3,6 +3,7 @@
 ONNX Runtime would map it for each of them, and each mapping counts towards the resident memory.
 """
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -24,18 +25,28 @@ class SharedTable(NamedTuple):
     shape: tuple[int, ...]
 
 
-_mapped = WeakValueDictionary[object, Array]()
+# Smaller tables share a mapping of the whole file, since each mapping holds a file descriptor. In
+# that one, the system brings in megabytes around each row that is looked up.
+_LEAST_APART_VALUES = 2**24
+_mapped = WeakValueDictionary[tuple[object, int], Array]()
+
+
+def _from(path: Path, start: int) -> Array:
+    """Maps a file's bytes from `start` on, unless that mapping is there already."""
+    if (mapping := _mapped.get(key := (identity(path), start))) is None:
+        mapping = np.memmap(path, mode="r", offset=start)
+    return _mapped.setdefault(key, mapping)
 
 
 def shared_tables(folder: Path) -> dict[str, Array]:
-    """Returns the tables of the graphs in a folder. They stay mapped while anyone holds one."""
+    """Returns the tables of the graphs in a folder. Each stays mapped while anyone holds it."""
     if not (folder / TABLES_FILE).is_file():
         return {}
-    tables, files = {}, dict[str, Array]()
+    tables: dict[str, Array] = {}
     for name, fields in read_json(folder / TABLES_FILE).items():
         file, offset, dtype, shape = SharedTable(*fields)
-        if file not in files:
-            path = folder / file
-            files[file] = _mapped.setdefault(identity(path), np.memmap(path, mode="r"))
-        tables[name] = np.ndarray(shape, dtype, files[file], offset)
+        if math.prod(shape) < _LEAST_APART_VALUES:
+            tables[name] = np.ndarray(shape, dtype, _from(folder / file, 0), offset)
+        else:
+            tables[name] = np.ndarray(shape, dtype, _from(folder / file, offset))
     return tables

@@ -29,7 +29,7 @@ def test_f1_on_ted_talks(words, least, english, ted):
         "Call me tomorrow.",
         "Thank you.",
         "I left my iPhone in Chicago.",
-        "The CEO of IBM met Angela Merkel in Berlin.",
+        "The CEO of IBM spoke to Angela Merkel in Berlin.",
         "If it rains, we'll stay at home.",
         "Sales grew by nineteen point six percent.",
         "The 12-hour trip cost 3,450.75 at 9:30.",

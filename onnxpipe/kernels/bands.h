@@ -87,9 +87,9 @@ INLINE void add_run(int is_short, const uint8_t *x, int64_t stride, int64_t rows
         EACH_STEP(step) {
             const Register four = four_of(x + 4 * step);
             EACH_PART(part) {
-                const Register pairs = X86(maddubs_epi16)(four, weights[step][part]);
-                own[part] = is_short ? X86(add_epi16)(own[part], pairs)
-                                     : X86(add_epi32)(own[part], X86(madd_epi16)(pairs, ones));
+                const Register these = weights[step][part];
+                own[part] = is_short ? X86(add_epi16)(own[part], X86(maddubs_epi16)(four, these))
+                                     : add_products(own[part], four, these);
                 __asm__("" : "+v"(own[part])); // Another order would need more registers.
             }
         }

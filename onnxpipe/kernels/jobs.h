@@ -37,7 +37,7 @@ typedef struct {
     const float *scales, *bias, *residual, *means;
     uint8_t *steps; // The quantized rows, which lie `stride` bytes apart.
     int64_t stride;
-    int32_t *squares;               // Two squared norms for each RUN of those.
+    int32_t *squares;               // For each task of those, two squared norms a RUN.
     float *row_scales, *row_shifts; // What else quantizing gives for each row.
     float *y;
 } Product;

@@ -52,12 +52,12 @@ static Status run_product(ProductWork *work, void *context) {
     work->tasks_across = parts_of(job->panels, work->panels_in_task);
     // An odd number of cache lines keeps the rows from competing for the same sets of the cache.
     job->stride = (parts_of(width, 64) | 1) * 64;
-    const int64_t squares = width / RUN * 2;
-    job->row_scales = malloc(rows * (sizeof(float) * 2 + sizeof(int32_t) * squares + job->stride));
+    const int64_t squares = parts_of(rows, ROWS_IN_TASK) * (width / RUN * 2);
+    job->row_scales = malloc(rows * (sizeof(float) * 2 + job->stride) + sizeof(int32_t) * squares);
     REQUIRE(job->row_scales, "there is no memory for the quantized rows");
     job->row_shifts = job->row_scales + rows;
     job->squares = (int32_t *)(job->row_shifts + rows);
-    job->steps = (uint8_t *)(job->squares + rows * squares);
+    job->steps = (uint8_t *)(job->squares + squares);
     const int64_t tasks = parts_of(rows, work->rows_in_task) * work->tasks_across;
     TRY(share(context, quantize_task, parts_of(rows, ROWS_IN_TASK), work));
     return share(context, multiply_task, tasks, work);

@@ -39,7 +39,7 @@ class PunctuationFamily(Family):
     """Scores each token: a logit for each `Mark`, and then for each `Case` if the model knows case.
 
     Attributes:
-        stride: How the windows move along a paragraph, if the text is live or the preset is silent.
+        stride: How the windows move along a paragraph, with a lookahead or if the preset is silent.
         sample_tokens: The most tokens of each text in the sample that checks a build.
         padding: How a batch of windows is padded.
         opening: The tokens before a paragraph.

@@ -1,9 +1,17 @@
-"""Puts off imports that most starts never need, since they can take longer than opening a model."""
+"""Puts off imports and patterns that most starts never need.
+
+Together, they can take longer than opening a model.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    import re
+
+    import regex
 
 T = TypeVar("T")
 
@@ -38,6 +46,34 @@ class LazyModule:
 
     def __getattr__(self, attribute: str) -> Any:
         return getattr(import_module(self.__name), attribute)
+
+
+class LazyPattern:
+    """Stands for a compiled pattern, and has `engine` compile it when it is first used."""
+
+    def __init__(self, engine: str, pattern: str, flags: int) -> None:
+        self.pattern, self._engine, self._flags = pattern, engine, flags
+
+    @cached_property
+    def compiled(self) -> Any:
+        return import_module(self._engine).compile(self.pattern, self._flags)
+
+    def __getattr__(self, attribute: str) -> Any:
+        # The method is kept, so later calls cost no more than a real pattern's.
+        return vars(self).setdefault(attribute, getattr(self.compiled, attribute))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module(self._engine).compile, (self.pattern, self._flags)
+
+
+def lazy_re(pattern: str, flags: int = 0) -> "re.Pattern[str]":
+    """Replaces `re.compile` in a module that is imported at the start. Use only its methods."""
+    return cast("re.Pattern[str]", LazyPattern("re", pattern, flags))
+
+
+def lazy_regex(pattern: str, flags: int = 0) -> "regex.Pattern[str]":
+    """Replaces `regex.compile` as `lazy_re` does `re.compile`."""
+    return cast("regex.Pattern[str]", LazyPattern("regex", pattern, flags))
 
 
 class LazyMapping(Mapping[str, T]):

@@ -1,14 +1,13 @@
 """Scores how much a reader minds a break between two words."""
 
-import regex
-
 from onnxpipe.formats.scripts import word_set
+from onnxpipe.lazy import lazy_regex
 
 SENTENCE, CLAUSE, _CONJUNCTION, _PREPOSITION, _ANYWHERE = 0.0, 2.0, 4.5, 6.0, 9.0
 _SPLITS_A_PHRASE, _SPLITS_A_NAME = 7.0, 5.0
 
-_ENDS_SENTENCE = regex.compile(r"(?:\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*|[\]♪])$")
-_ENDS_CLAUSE = regex.compile(r"[\p{Terminal_Punctuation}\p{Pe}—–…][\p{Pe}\p{Pf}\"']*$")
+_ENDS_SENTENCE = lazy_regex(r"(?:\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*|[\]♪])$")
+_ENDS_CLAUSE = lazy_regex(r"[\p{Terminal_Punctuation}\p{Pe}—–…][\p{Pe}\p{Pf}\"']*$")
 
 
 _TITLES = word_set("mr mrs ms dr prof st")

@@ -9,13 +9,14 @@ from collections.abc import Callable
 
 from onnxpipe.formats.base import Format
 from onnxpipe.formats.sample import HEAD_SIZE, Sample
+from onnxpipe.lazy import lazy_re
 
 _YAML_KEY = r"""(?:[A-Za-z_][\w.-]*|"[^"]+"|'[^']+'):"""
-_YAML_LINE = re.compile(rf"\s*(?:- +)*{_YAML_KEY}(?:\s.*)?|\s*(?:-(?: .*)?|#.*|---\s*)|\s\s+\S.*")
-_YAML_PAIR = re.compile(rf"(?P<indent> *(?:- +)?)(?P<key>{_YAML_KEY})(?:\s+(?P<value>\S.*))?\s*")
+_YAML_LINE = lazy_re(rf"\s*(?:- +)*{_YAML_KEY}(?:\s.*)?|\s*(?:-(?: .*)?|#.*|---\s*)|\s\s+\S.*")
+_YAML_PAIR = lazy_re(rf"(?P<indent> *(?:- +)?)(?P<key>{_YAML_KEY})(?:\s+(?P<value>\S.*))?\s*")
 # A value that a program would read, and that nobody would say or note down.
-_YAML_SETTING = re.compile(r"""true|false|null|[|>][+-]?|\[["'].*\]|\S*(?:\w_\w|::|\$\{)\S*""")
-_TRAILING_COMMENTS = re.compile(r"(?:\s*<!--(?:(?!-->).)*+-->)++\Z", re.DOTALL)
+_YAML_SETTING = lazy_re(r"""true|false|null|[|>][+-]?|\[["'].*\]|\S*(?:\w_\w|::|\$\{)\S*""")
+_TRAILING_COMMENTS = lazy_re(r"(?:\s*<!--(?:(?!-->).)*+-->)++\Z", re.DOTALL)
 # These wrap a phrase of ordinary text, or a sentence of a corpus.
 _INLINE_TAGS = ("i", "b", "u", "s", "em", "strong", "font", "span", "a", "p")
 _SECTION = r"(?:[#;].*\s+)*+\[[\w.-]+\]\s+"

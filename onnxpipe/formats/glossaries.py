@@ -8,6 +8,7 @@ from onnxpipe.errors import InputError, notify
 from onnxpipe.formats.languages import parse_language
 from onnxpipe.formats.tables import read_rows
 from onnxpipe.formats.text import lines_of, read_text
+from onnxpipe.lazy import lazy_re
 
 # A term's translation, or one for each language. None keeps the term as it is.
 Entry = str | None | dict[str, str]
@@ -23,8 +24,8 @@ _ROLES = {
     "term": "term name word phrase",
 }
 _FILLERS = ("text", "language", "lang", "locale", "in")
-_WORD = re.compile(r"[^\s_()\[\]:./]+")
-_NUMBERED = re.compile(r"([^\d\s]{0,12})\d[\d.-]*|[\da-fA-F]{8}(?:-[\da-fA-F]{4,12}){4}")
+_WORD = lazy_re(r"[^\s_()\[\]:./]+")
+_NUMBERED = lazy_re(r"([^\d\s]{0,12})\d[\d.-]*|[\da-fA-F]{8}(?:-[\da-fA-F]{4,12}){4}")
 _ADD_HEADER = "Head the columns source and target, or with their languages, such as en and de."
 
 

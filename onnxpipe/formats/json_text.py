@@ -9,17 +9,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from onnxpipe.errors import BrokenLineError
+from onnxpipe.lazy import lazy_re
 
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
-_SPACE = re.compile(r"\s*")
-_TIME_FIELD = re.compile(
+_TOKEN = lazy_re(r'"(?:[^"\\]++|\\.)*+"|[{}]')
+_SPACE = lazy_re(r"\s*")
+_TIME_FIELD = lazy_re(
     r'(?i)"(?:(?:start|begin|offset)s?(?:_?(?:in|at|time(?:stamp)?|offset|ms|(?:milli|sec|tick)\w*+)){0,3}'
     # A timestamp of ten digits or more is a date, such as a log's.
     r'|(?:timestamps?|ts)(?!"\s*+:\s*+"?\d{10})|t_?start(?:ms)?|t0)"\s*+:\s*+'
     r'(?:(?:\[\s*+){0,2}\d|\[\s*+\[\s*+"|(?:\{\s*+"(?:from|start|seconds|nanos)"\s*+:\s*+)?'
     r'(?:\d|"(?:\d[\d:.,]*+(?:m?s)?|PT[\d.HMS]++)"))'
 )
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_SURROGATE = lazy_re(r"[\ud800-\udfff]")
 
 
 class JsonString(str):

@@ -7,8 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from onnxpipe.errors import InputError
+from onnxpipe.lazy import lazy_re
 
-_TAG = re.compile(r"([a-z]{2,3})((?:-[a-z0-9]{1,8})*)")
+_TAG = lazy_re(r"([a-z]{2,3})((?:-[a-z0-9]{1,8})*)")
 _TAGS_OF_NAMES = {
     "simplified-chinese": "zh-hans",
     "chinese-simplified": "zh-hans",

@@ -3,18 +3,18 @@
 Nothing is ever fetched, and a document that declares entities is refused.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, NoReturn
 from xml.parsers import expat
 
 from onnxpipe.errors import BrokenLineError
+from onnxpipe.lazy import lazy_re
 
 Kind = Literal["start", "end", "text", "cdata", "other"]
 _DEEPEST = 200  # Readers recurse into elements, and no real document is nested so deeply.
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ATTRIBUTE = re.compile(r"""\s([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
+_NOT_XML = lazy_re(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ATTRIBUTE = lazy_re(r"""\s([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
 
 
 class Token(NamedTuple):

@@ -11,6 +11,7 @@ from onnxpipe.formats.binary import BINARY_EXTENSIONS
 from onnxpipe.formats.foreign import FOREIGN
 from onnxpipe.formats.languages import parse_language
 from onnxpipe.formats.transcripts import markdown, word
+from onnxpipe.lazy import lazy_re
 
 PUBLICATIONS = {each.name: each for each in (markdown.FORMAT, word.FORMAT)}
 # These are the formats in which any transcript can be written.
@@ -39,7 +40,7 @@ _HOLDS = {
     **dict.fromkeys((".md", ".markdown"), ("markdown", "mdx", "html", "txt")),
 }
 # These say what a file is for, and nothing of its format.
-_NEUTRAL = re.compile(
+_NEUTRAL = lazy_re(
     r"\.(?:out|log|te?mp|new|old|bak|orig|part|done|v\d+|raw|test|dev|fix|res"
     r"|hyp|ref|src|tgt|trg|pred|sys|mt|asr|punc|tok|norm|case)"  # As in speech and translation.
 )

@@ -4,7 +4,6 @@ A writer holds a lock on its partial file, and the system lets go of that if the
 """
 
 import os
-import re
 import secrets
 import shutil
 import stat
@@ -14,11 +13,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from onnxpipe.lazy import lazy_re
+
 if sys.platform != "win32":
     import fcntl
 
 # Version 0.1 wrote these names without the prefix, and took no lock.
-_NAME = re.compile(r"\.(?P<locked>onnxpipe-)?[0-9a-f]{16}\.partial")
+_NAME = lazy_re(r"\.(?P<locked>onnxpipe-)?[0-9a-f]{16}\.partial")
 _IDLE_SECONDS = 3600
 # A folder of more entries is cleared once in a process, or filling it would take quadratic time.
 _MANY_ENTRIES = 500

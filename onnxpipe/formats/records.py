@@ -15,14 +15,15 @@ from onnxpipe.formats.json_text import has_times
 from onnxpipe.formats.messages.kinds import reader
 from onnxpipe.formats.sample import Sample
 from onnxpipe.formats.tables import Row, read_rows
+from onnxpipe.lazy import lazy_re
 
 EXTENSIONS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv"}
 _TITLE_ROWS = 5
-_USUAL_HEADING = re.compile(
+_USUAL_HEADING = lazy_re(
     r"(?i)(?:body|comment|content|description|document|message|note|passage|query|question|review"
     r"|sentence|text|title)s?"
 )
-_SENTENCE = re.compile(r"\S\s+\S+\s+\S|[.!?。！？]\Z")
+_SENTENCE = lazy_re(r"\S\s+\S+\s+\S|[.!?。！？]\Z")
 
 
 class Record(NamedTuple):

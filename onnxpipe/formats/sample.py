@@ -7,17 +7,18 @@ from functools import cached_property
 from typing import Any
 
 from onnxpipe.formats.text import LINE_END
+from onnxpipe.lazy import lazy_re
 
 HEAD_SIZE = 8192
 _MOST_LINES, _HEADER_LINES, _SHORTEST_SURE = 40, 3, 200
 # A first line that may open a structured file: a cue's number, a tag, a comment, a key or a time.
-_OPENING = re.compile(
+_OPENING = lazy_re(
     r"\d+|[\[{]|[;#].*|---|\[INFORMATION\]|<.*>|\{.*|[\w.-]+:|\[\w+:.*\]|.*\d:\d\d[\d.,:]*"
 )
-_JSON_START = re.compile(r'(?:\[\s*)?\{\s*(?:["}]|\Z)')
-_SENTENCE_GOES_ON = re.compile(r",? +[^\W\d]+ +\w")
-_CITED = re.compile(r"(?:\s*\[[\d, ]*\])++ *\w")  # As in `[1, 2] [3] Smith`.
-_XML_ROOT = re.compile(
+_JSON_START = lazy_re(r'(?:\[\s*)?\{\s*(?:["}]|\Z)')
+_SENTENCE_GOES_ON = lazy_re(r",? +[^\W\d]+ +\w")
+_CITED = lazy_re(r"(?:\s*\[[\d, ]*\])++ *\w")  # As in `[1, 2] [3] Smith`.
+_XML_ROOT = lazy_re(
     r"(?:<\?.*?\?>\s*|<!--.*?-->\s*|(?i:<!doctype)(?:[^\[>]|\[.*?\])*+>\s*)*+"
     r"<((?:[\w.-]+:)?[^\W\d][\w.-]*)[\s/>]",
     re.DOTALL,

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 
 import regex
 
+from onnxpipe.lazy import lazy_regex
+
 # The scripts that put no spaces between words, spelled for use in a character class.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 # The narrow one is the printer's choice before a French `?`, but many fonts and encodings lack it.
 NO_BREAK_SPACE = "\xa0"
-_UNSPACED = regex.compile(rf"[{UNSPACED}]")
-_TAKES_NO_SPACE = regex.compile(rf"[{UNSPACED}\u3001-\u303f\uff01-\uff60]")
+_UNSPACED = lazy_regex(rf"[{UNSPACED}]")
+_TAKES_NO_SPACE = lazy_regex(rf"[{UNSPACED}\u3001-\u303f\uff01-\uff60]")
 _OPENERS = r"[\p{Ps}\p{Pi}]{0,8}"
 # Matches a word or an ideograph with its marks, before some of which French sets a space.
 # Compile it with `regex.V1`.
@@ -18,7 +20,7 @@ CHUNK = (
     rf"{_OPENERS}[{UNSPACED}][[\p{{M}}\p{{P}}]--[\p{{Ps}}\p{{Pi}}]]*"
     rf"|(?:« )?(?:(?!{_OPENERS}[{UNSPACED}])[\S\xa0])+(?: [?!:;»]+[.,]?(?!\S))*"
 )
-_CHUNK = regex.compile(CHUNK, regex.V1)
+_CHUNK = lazy_regex(CHUNK, regex.V1)
 
 
 def is_unspaced(char: str) -> bool:

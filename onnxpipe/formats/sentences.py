@@ -3,32 +3,30 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import pairwise
 
-import regex
 import sentencex
 
 from onnxpipe.formats.breaks import CLAUSE, break_cost
 from onnxpipe.formats.scripts import chunks
+from onnxpipe.lazy import lazy_regex
 
 SLOT = "\ufffc"  # Stands in a text for a protected span, such as a URL.
 Span = tuple[int, int]
 
-_LETTER = regex.compile(r"\p{L}")
+_LETTER = lazy_regex(r"\p{L}")
 _PAIRS = dict(zip('([（【「『“«"', ')]）】」』”»"', strict=True))
 _BRACKETS = "([（【"
 # Quotes and brackets are hidden from the splitter. It never cuts inside them, but a model that is
 # given several sentences at once drops some, there as anywhere.
-_HIDDEN = regex.compile(r"""[\p{Ps}\p{Pe}\p{Pi}\p{Pf}"]|(?<!\p{L})'|'(?!\p{L})""")
-_OPENERS = regex.compile(
-    r"""(?r)(?:[\p{Ps}«]++\s?|(?<!\S)[\p{Pi}\p{Pf}"']++|[“‘](?<=[。？！”].))*"""
-)
-_REPORTED = regex.compile(r"""(?<=[\p{Pe}\p{Pi}\p{Pf}"']\s*)(?:\p{Ll}|と|って)|[,;:，、]""")
+_HIDDEN = lazy_regex(r"""[\p{Ps}\p{Pe}\p{Pi}\p{Pf}"]|(?<!\p{L})'|'(?!\p{L})""")
+_OPENERS = lazy_regex(r"""(?r)(?:[\p{Ps}«]++\s?|(?<!\S)[\p{Pi}\p{Pf}"']++|[“‘](?<=[。？！”].))*""")
+_REPORTED = lazy_regex(r"""(?<=[\p{Pe}\p{Pi}\p{Pf}"']\s*)(?:\p{Ll}|と|って)|[,;:，、]""")
 # No sentence crosses these separators of columns, menu items and the forms of a plural.
-_SEPARATOR = regex.compile(r"[\t\n\v\f\r\x85\u2028\u2029]|   | [|·•] ")
+_SEPARATOR = lazy_regex(r"[\t\n\v\f\r\x85\u2028\u2029]|   | [|·•] ")
 _CONTENT = rf"\p{{L}}\p{{N}}\p{{M}}{SLOT}"
-_LEAD = regex.compile(
+_LEAD = lazy_regex(
     rf"""(?:[\s\p{{Cf}}]|[^\s{_CONTENT}\p{{Sc}}«¿¡]++(?=\s)|(?:[-–—*]++|\.{{2,}}|…)(?=\p{{L}}))*+"""
 )
-_TRAIL = regex.compile(
+_TRAIL = lazy_regex(
     rf"(?r)(?:[\s\p{{Cf}}]|(?<=\s)[^\s{_CONTENT}\p{{Sc}}\p{{Pe}}\p{{Pf}}.?!:;…%]++)*+"
 )
 _CASELESS = "ʔ"  # The splitter sees this for a SLOT. It would take a capital for an initial.

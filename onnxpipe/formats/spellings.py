@@ -9,11 +9,12 @@ from typing import Any
 from onnxpipe.errors import InputError
 from onnxpipe.formats.tables import read_rows
 from onnxpipe.formats.text import lines_of, read_text
+from onnxpipe.lazy import lazy_re
 
 Spellings = str | os.PathLike[str] | Iterable[str] | Mapping[str, str]
 
-_ARROW = re.compile(r"-{1,2}>|=>|→|\t")
-_BULLET = re.compile(r"^(?:[-*•]|\d{1,4}[.)])\s+(?!>)")
+_ARROW = lazy_re(r"-{1,2}>|=>|→|\t")
+_BULLET = lazy_re(r"^(?:[-*•]|\d{1,4}[.)])\s+(?!>)")
 _HEARD, _WRITTEN = ("heard", "spoken", "from", "wrong"), ("written", "to", "right", "term", "name")
 _TITLE_ROWS, _LONGEST_ENTRY = 5, 200
 

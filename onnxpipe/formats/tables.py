@@ -8,15 +8,16 @@ from itertools import chain, islice
 from types import ModuleType
 
 from onnxpipe.errors import InputError, notify
+from onnxpipe.lazy import lazy_re
 
 Row = tuple[int, list[str]]
 
-_SEPARATOR_LINE = re.compile(r"(?i)\"?sep=(.)\"?")
-_QUOTED = re.compile(r'"[^"]*"')
-_OPENING_QUOTE = re.compile(r'(?:^|\t)"')
+_SEPARATOR_LINE = lazy_re(r"(?i)\"?sep=(.)\"?")
+_QUOTED = lazy_re(r'"[^"]*"')
+_OPENING_QUOTE = lazy_re(r'(?:^|\t)"')
 # This matches a cell as a spreadsheet writes it: in quotes that are doubled inside, or with none.
-_SAVED_CELL = re.compile(r'(?:"(?P<quoted>(?:[^"]++|"")*+)"|[^"\t\n]*+)[\t\n]')
-_OPEN_CELL = re.compile(r'"(?:[^"]++|"")*+')
+_SAVED_CELL = lazy_re(r'(?:"(?P<quoted>(?:[^"]++|"")*+)"|[^"\t\n]*+)[\t\n]')
+_OPEN_CELL = lazy_re(r'"(?:[^"]++|"")*+')
 _SAMPLE_LINES, _QUOTING_SAMPLE_LINES = 50, 1000
 _LARGEST_CELL = 2**31 - 1
 

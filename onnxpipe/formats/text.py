@@ -1,7 +1,6 @@
 """Decodes plain text files in the encodings and with the line ends that people save them in."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import NamedTuple
 from onnxpipe.errors import InputError, notify
 from onnxpipe.formats.binary import binary_kind
 from onnxpipe.formats.files import read_bytes
+from onnxpipe.lazy import lazy_re
 
 # Lines are split at this. `str.splitlines` also breaks at form feeds and U+2028, which shifts rows.
-LINE_END = re.compile(r"\r\n|\r|\n")
+LINE_END = lazy_re(r"\r\n|\r|\n")
 _READ_SIZE = 1 << 16
 
 

@@ -1,6 +1,6 @@
 """Chooses a model's graphs for one device, builds them if need be, and opens them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -196,8 +196,10 @@ def _rebuilt_folder(
     return _pulled_folder(model, name) or optional_folder(name, build, rehash=model.files.rehash)
 
 
-def open_graphs(model: ResolvedModel, choice: GraphChoice, threads: int | None) -> OpenedGraphs:
-    """Opens the chosen graphs, after downloading or building the ones that are new."""
+def prepare_graphs(
+    model: ResolvedModel, choice: GraphChoice, threads: int | None
+) -> Callable[[], OpenedGraphs]:
+    """Finds, downloads or builds the chosen graphs, and returns a function that opens them."""
     name, family, device = model.preset.name, model.family, choice.device
     roles, built, verdict, replicable = family.roles(choice.published), None, None, False
     if not model.preset.graphs:
@@ -218,7 +220,11 @@ def open_graphs(model: ResolvedModel, choice: GraphChoice, threads: int | None) 
         paths = {role: built / f"{role}.onnx" for role in roles}
         size = sum(path.stat().st_size for path in built.iterdir())
         replicable = device.kind == "cpu" and size <= _REPLICABLE_BYTES
-    sessions = {
-        role: Session(paths[role], device, threads, replicable=replicable) for role in roles
-    }
-    return OpenedGraphs(choice, sessions, built, verdict)
+
+    def open_graphs() -> OpenedGraphs:
+        sessions = {
+            role: Session(paths[role], device, threads, replicable=replicable) for role in roles
+        }
+        return OpenedGraphs(choice, sessions, built, verdict)
+
+    return open_graphs

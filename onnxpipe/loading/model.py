@@ -17,7 +17,7 @@ from onnxpipe.loading.graphs import (
     OpenedGraphs,
     build_name,
     choose_graphs,
-    open_graphs,
+    prepare_graphs,
 )
 from onnxpipe.loading.options import LoadOptions
 from onnxpipe.loading.resolution import ResolvedModel, resolve
@@ -93,7 +93,8 @@ def _open_on_first(
 ) -> OpenedGraphs:
     device, *others = devices
     try:
-        return open_graphs(model, choose_graphs(model, device, options.precision), options.threads)
+        choice = choose_graphs(model, device, options.precision)
+        return prepare_graphs(model, choice, options.threads)()
     except DeviceError as error:
         if not others:
             raise
@@ -105,10 +106,10 @@ def _start_opening(model: ResolvedModel, options: LoadOptions) -> Callable[[], O
     """Returns a function that gives the open graphs.
 
     Graphs that are in the cache start to open at once on another thread, while the tokenizer is
-    read. Nothing is downloaded or built until the function is called.
+    read. Their files are checked on this one, where the many small reads needn't each wait for
+    Python's lock. Otherwise nothing is downloaded or built until the function is called.
     """
     devices = choose_devices(options.device)
-    opening = partial(_open_on_first, model, devices, options)
     choice = choose_graphs(model, devices[0], options.precision)
     with suppress(OnnxpipeError):
         is_built = devices[0].kind == "cpu" and not model.preset.graphs
@@ -116,11 +117,11 @@ def _start_opening(model: ResolvedModel, options: LoadOptions) -> Callable[[], O
             map(model.files.is_downloaded, choice.published.values())
         )
         if (is_built or is_rebuilt) and is_cached(build_name(model, choice.target)):
-            thread = ThreadPoolExecutor(1)
+            opening, thread = prepare_graphs(model, choice, options.threads), ThreadPoolExecutor(1)
             opened = thread.submit(opening)
             thread.shutdown(wait=False)
             return opened.result
-    return cache(opening)
+    return cache(partial(_open_on_first, model, devices, options))
 
 
 def load_resolved(model: ResolvedModel, options: LoadOptions) -> LoadedModel[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import regex
 
 from onnxpipe.formats.languages import Language, parse_language
+from onnxpipe.lazy import lazy_regex
 
 # Words that are common in English, and rare in its neighbours.
 COMMON_ENGLISH = frozenset(
@@ -15,8 +16,8 @@ COMMON_ENGLISH = frozenset(
     one two three four five please yes yeah it's i'm don't that's""".split()  # noqa: SIM905
 )
 SAMPLE = 2000  # How many characters at a text's beginning are looked at.
-_WORD = regex.compile(r"\p{Han}|\p{L}[[\p{L}\p{M}']--\p{Han}]*", regex.V1)
-_LATIN = regex.compile(r"\p{Latin}")
+_WORD = lazy_regex(r"\p{Han}|\p{L}[[\p{L}\p{M}']--\p{Han}]*", regex.V1)
+_LATIN = lazy_regex(r"\p{Latin}")
 
 
 def mostly_latin(text: str) -> bool:

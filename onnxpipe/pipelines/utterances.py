@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import regex
 
 from onnxpipe.formats.scripts import word_set
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.identification import (
     COMMON_ENGLISH,
     SAMPLE,
@@ -19,7 +20,7 @@ PUNCTUATED = ("de", "es", "fr", "it", "nl", "pt")
 # In natural log odds: what a vote is worth, and the lead that one of `PUNCTUATED` needs over
 # English. Any other language needs that lead over them in turn.
 _VOTE, _LEAD = 2.0, 3.5
-_WORD = regex.compile(r"\p{L}+")
+_WORD = lazy_regex(r"\p{L}+")
 # One of these settles it for a short text. Those left out are words of the other languages too.
 _ONLY_ENGLISH = (COMMON_ENGLISH - word_set("of but four not be like")) | word_set(
     "hello my can does did were been some any very much many percent hundred thousand"

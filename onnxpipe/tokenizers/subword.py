@@ -36,6 +36,15 @@ def bpe_spec(vocabulary: dict[str, int], merges: Iterable[Any], specials: Iterab
     }
 
 
+def _as_lines(pairs: list[Any]) -> list[Any]:
+    """Spells each merge as "a b", which the library reads in less time and memory than a pair.
+
+    They stay pairs if a token has a space, or if a line could be taken for the version comment.
+    """
+    text = "".join(lines := list(map(" ".join, pairs)))
+    return lines if text.count(" ") == len(lines) and "#version" not in text else pairs
+
+
 def _hide(spec: Spec, hidden: dict[str, str]) -> Spec:
     """Copies `spec`, respelling each token in `hidden` and dropping the merges that involve one."""
     model = dict(spec["model"])
@@ -51,14 +60,14 @@ def _hide(spec: Spec, hidden: dict[str, str]) -> Spec:
     if model.get("unk_token") in hidden:
         model["unk_token"] = hidden[model["unk_token"]]
     if merges := model.get("merges"):
-        # Merges written as "a b" stay strings, which the library reads faster than pairs.
         spelled = isinstance(merges[0], str)
         pairs = zip(merges, map(str.split, merges, repeat(" ")) if spelled else merges, strict=True)
-        model["merges"] = [
+        kept = [
             merge
             for merge, (a, b) in pairs
             if a not in hidden and b not in hidden and a + b not in hidden
         ]
+        model["merges"] = kept if spelled else _as_lines(kept)
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
     added = [
         flags | token | {"content": hidden[token["content"]], "normalized": False}

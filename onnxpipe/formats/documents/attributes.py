@@ -10,6 +10,7 @@ from onnxpipe.formats.documents import html_text, tags
 from onnxpipe.formats.documents.prose import Markup, Passage, Piece, Prose
 from onnxpipe.formats.languages import is_right_to_left, parse_language
 from onnxpipe.formats.scripts import word_set
+from onnxpipe.lazy import lazy_regex
 
 _READ = word_set(
     "alt title placeholder aria-label aria-description aria-placeholder aria-roledescription"
@@ -23,11 +24,11 @@ _DESCRIPTIONS = word_set(
 _LANGUAGE = ("lang", "xml:lang")
 # On these, `dir` is for what they hold, such as a telephone number, and not for the page's script.
 _OWN_DIRECTION = word_set("bdi bdo code input kbd math pre samp svg textarea var")
-_TAG = regex.compile(tags.TAG)
-_COMPONENT = regex.compile(r"[A-Z][a-z]")
+_TAG = lazy_regex(tags.TAG)
+_COMPONENT = lazy_regex(r"[A-Z][a-z]")
 # A template's code may have any quotes in it, also within a value.
 _CODE = r"\{\{[^{}]{0,500}?\}\}|\{%[^{}]{0,500}?%\}|<[?%][^<]{0,500}?[?%]>"
-_ATTRIBUTE = regex.compile(
+_ATTRIBUTE = lazy_regex(
     rf"""{_CODE}|(?<name>[^\s/=>]++)(?:\s*+=\s*+(?:(?<quote>")(?<value>(?:{_CODE}|[^"])*+)"|"""
     rf"""(?<quote>')(?<value>(?:{_CODE}|[^'])*+)'|\{{[^}}]*+\}}*+|(?<value>[^\s>]+?(?=/?>|\s))))?"""
 )

@@ -2,13 +2,12 @@
 
 import html
 
-import regex
-
 from onnxpipe.formats.documents.prose import Markup, Prose, Role, merged, written
 from onnxpipe.formats.documents.spans import scan
+from onnxpipe.lazy import lazy_regex
 
-_LAYOUT = regex.compile(r"([ \t\r\n\f]{2,}|[\t\r\n\f])")
-_ENTITY = regex.compile(r"&#?\w{1,32};")
+_LAYOUT = lazy_regex(r"([ \t\r\n\f]{2,}|[\t\r\n\f])")
+_ENTITY = lazy_regex(r"&#?\w{1,32};")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 

@@ -8,10 +8,11 @@ from typing import Any
 from onnxpipe.formats.base import BinaryFormat, DocumentFormat
 from onnxpipe.formats.binary import OLD_OFFICE
 from onnxpipe.formats.sample import Sample
+from onnxpipe.lazy import lazy_re
 
 _HTML_EXTENSIONS, _MARKDOWN_EXTENSIONS = (".html", ".htm", ".xhtml"), (".md", ".markdown")
-_HTML_BLOCK = re.compile(r"(?i)body|head|div|p|h[1-6]|[ou]l|table|section|article|main|form")
-_MARKDOWN_STRUCTURE = re.compile(
+_HTML_BLOCK = lazy_re(r"(?i)body|head|div|p|h[1-6]|[ou]l|table|section|article|main|form")
+_MARKDOWN_STRUCTURE = lazy_re(
     r"\A\ufeff?(?:---|\+\+\+)\s*\n\w+\s*[:=]|^ {0,3}(?:```|~~~)|^\|? *:?-{3,}:? *\|", re.MULTILINE
 )
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-import regex
-
 from onnxpipe.formats.documents import html_text, tags
 from onnxpipe.formats.documents.attributes import Page
 from onnxpipe.formats.documents.prose import Markup, Passage, Piece, Prose, Role, has_role
+from onnxpipe.lazy import lazy_regex
 
-_MARKUP = regex.compile(rf"{tags.COMMENT}|<\?(?s:.*?)(?:\?>|\Z)|{tags.TAG}")
-_CHARSET = regex.compile(r"""(?i)<meta[^<>]{0,200}?charset\s*=\s*["']?([\w-]+)""")
+_MARKUP = lazy_regex(rf"{tags.COMMENT}|<\?(?s:.*?)(?:\?>|\Z)|{tags.TAG}")
+_CHARSET = lazy_regex(r"""(?i)<meta[^<>]{0,200}?charset\s*=\s*["']?([\w-]+)""")
 
 
 def _is_menu(prose: Prose) -> bool:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-import regex
-
 from onnxpipe.formats.breaks import ends_sentence, needs_next_word
 from onnxpipe.formats.documents.prose import (
     Markup,
@@ -18,15 +16,16 @@ from onnxpipe.formats.documents.prose import (
 )
 from onnxpipe.formats.documents.spans import scan
 from onnxpipe.formats.scripts import chunks, width
+from onnxpipe.lazy import lazy_regex
 
-_LINE = regex.compile(
+_LINE = lazy_regex(
     r"(?<margin>[\ufeff\h]*+(?:(?:>++|//++)\h*+)*+)"
     r"(?<bullet>(?:[-*+•‣◦–—]|#{1,6}|\d{1,3}(?:\.\d{1,3})*[.)]|\(?[a-z]\)|\(\d{1,3}\))\h++)?"
     r"(?<text>(?:\h*+[^\h\r\n]++)*+)\h*+(?:\r\n?|\n|\Z)"
 )
-_FENCE = regex.compile(r"(?:```|~~~)[^`]*")
-_LOWER_CASE = regex.compile(r"[\p{Ps}\p{Pi}\"']?\p{Ll}")
-_FINAL_MARK = regex.compile(r"[\p{Sentence_Terminal}:…][\p{Pe}\p{Pf}\"']*$")
+_FENCE = lazy_regex(r"(?:```|~~~)[^`]*")
+_LOWER_CASE = lazy_regex(r"[\p{Ps}\p{Pi}\"']?\p{Ll}")
+_FINAL_MARK = lazy_regex(r"[\p{Sentence_Terminal}:…][\p{Pe}\p{Pf}\"']*$")
 # Text is wrapped at widths between these, and a wrapped line fills this much of the widest.
 _NARROWEST, _WIDEST, _FULL = 40, 130, 0.85
 _MOST_LINES = 200  # After so many, a passage ends with the next line that ends a sentence.

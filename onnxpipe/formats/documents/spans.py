@@ -6,6 +6,7 @@ from onnxpipe.errors import notify
 from onnxpipe.formats.documents import tags
 from onnxpipe.formats.documents.prose import ADDRESS, POSITIONAL, Markup, Prose, Role
 from onnxpipe.formats.scripts import UNSPACED
+from onnxpipe.lazy import lazy_re, lazy_regex
 
 _W = r"[\p{Latin}0-9_]"
 _START, _END = r"(?<![\p{Latin}0-9])", r"(?![\p{Latin}0-9])"
@@ -58,7 +59,10 @@ _KINDS = {
     "entity": r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});",
     "emoji": r"(?:(?=[[\p{Extended_Pictographic}\p{RI}♪♫]--[©®™]]|.\ufe0f?\u20e3)\X)++",
 }
-_SPANS = regex.compile("|".join(f"(?<{kind}>{p})" for kind, p in _KINDS.items()), regex.V1)
+_SPANS = lazy_regex("|".join(f"(?<{kind}>{p})" for kind, p in _KINDS.items()), regex.V1)
+# Short words, each with at most one mark after it, hold no span. Such a text skips `_SPANS`, which
+# takes as long to compile as a small model takes to open. U+2139 is both a letter and an emoji.
+_BARE_WORDS = lazy_re(r"\s*+(?:(?:[^\W_\u2139]|['’]){1,30}+[,.;!?]?+(?:\s++|\Z))*+")
 _SIMPLE = {
     "overlong": (Role.WORD, ""),
     "stop": (Role.STOP, ""),
@@ -68,10 +72,10 @@ _SIMPLE = {
     "word": (Role.WORD, ""),
     "entity": (Role.WORD, ""),
 }
-_WORD_BEFORE, _WORD_AFTER = regex.compile(r"(?<=\w ?)"), regex.compile(r" ?\w")
-_LOWER_CASE = regex.compile(r"(?:\s|<[^<>]*+>){0,200}+\p{Ll}")
-_BRANCH, _CHOICE_END = regex.compile(r"\s*(?:=\d+|\w+)\s*\{"), regex.compile(r"\s*\}")
-_BRANCH_END = regex.compile(rf"(?:[^{{}}]++|{_BRACES})*+(?=\}})")
+_WORD_BEFORE, _WORD_AFTER = lazy_regex(r"(?<=\w ?)"), lazy_regex(r" ?\w")
+_LOWER_CASE = lazy_regex(r"(?:\s|<[^<>]*+>){0,200}+\p{Ll}")
+_BRANCH, _CHOICE_END = lazy_regex(r"\s*(?:=\d+|\w+)\s*\{"), lazy_regex(r"\s*\}")
+_BRANCH_END = lazy_regex(rf"(?:[^{{}}]++|{_BRACES})*+(?=\}})")
 
 
 def _picture(text: str, start: int, stop: int) -> Markup:
@@ -140,6 +144,8 @@ def scan(text: str, *, entities: bool = False) -> Prose:
 
     With `entities`, HTML's entities are left as text.
     """
+    if _BARE_WORDS.fullmatch(text):
+        return [text] if text else []
     prose: Prose = []
     cursor = 0
     while found := _SPANS.search(text, cursor):

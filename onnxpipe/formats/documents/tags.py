@@ -6,6 +6,7 @@ import regex
 
 from onnxpipe.formats.documents.prose import Role
 from onnxpipe.formats.scripts import word_set
+from onnxpipe.lazy import lazy_regex
 
 TAG = (
     r"<(?<slash>/?)(?<name>[A-Za-z][\w:.-]*+|\d{1,3}(?=/?>))"
@@ -26,8 +27,8 @@ BLOCKS = word_set(
 _RAW_TEXT = word_set("script style textarea")
 _NO_PROSE = _RAW_TEXT | word_set("pre code kbd samp var tt svg math sub sup rt rp")
 _VOID = word_set("area base br col embed hr img input link meta source track wbr")
-_TAG = regex.compile(TAG)
-_OPTS_OUT = regex.compile(
+_TAG = lazy_regex(TAG)
+_OPTS_OUT = lazy_regex(
     r"""(?i)\stranslate\s*=\s*["']?no\b|\sclass\s*=\s*["']?[\w\s-]{0,200}?\bnotranslate\b"""
 )
 

@@ -9,18 +9,19 @@ from onnxpipe.formats.base import MessageFormat
 from onnxpipe.formats.json_text import has_times
 from onnxpipe.formats.messages.tags import is_tag
 from onnxpipe.formats.sample import Sample
+from onnxpipe.lazy import lazy_re
 
-_PO = re.compile(r'(?m)^msgid ".*"\s+(?:".*"\s+)*+(?:msgstr|msgid_plural) "')
-_STRINGS = re.compile(r'(?m)^(?:"[^"\n]+"\s*=\s*".*";\s*+(?:/[*/].*+\s*+)*+){2}')
-_YAML_ROOT = re.compile(
+_PO = lazy_re(r'(?m)^msgid ".*"\s+(?:".*"\s+)*+(?:msgstr|msgid_plural) "')
+_STRINGS = lazy_re(r'(?m)^(?:"[^"\n]+"\s*=\s*".*";\s*+(?:/[*/].*+\s*+)*+){2}')
+_YAML_ROOT = lazy_re(
     r"""(?:(?:#.*+|---)\s++)*+["':]?([\w-]+)["']?:[ \t]*+(?:#.*+)?[\r\n]\s*?[ \t]"""
 )
-_YAML_SETTINGS = re.compile(
+_YAML_SETTINGS = lazy_re(
     r"(?m)^(?:apiVersion|openapi|swagger|site_name|dependencies|lockfileVersion|repos|image"
     r"|AWSTemplateFormatVersion):[ \t]+[^A-Z\s]|^site_name:|^\s+(?:runs-on|uses|hosts|rev): \S+\s*$"
 )
-_VALUE = re.compile(r"""\s*+(?:- ++|(?![#!])[^:=\r\n]{1,200}+[:=]\s*+)["']?([^"'|>&*\s].*)""")
-_WORDS = re.compile(r"[^\W\d_a-z][^\W\d_]*+(?:[\s.,:!?…\"']|\Z)|(?!\S*://).*?[^\W\d] [^\W\d]")
+_VALUE = lazy_re(r"""\s*+(?:- ++|(?![#!])[^:=\r\n]{1,200}+[:=]\s*+)["']?([^"'|>&*\s].*)""")
+_WORDS = lazy_re(r"[^\W\d_a-z][^\W\d_]*+(?:[\s.,:!?…\"']|\Z)|(?!\S*://).*?[^\W\d] [^\W\d]")
 # Keys that mark JSON as a program's settings or data, however many strings it has.
 _SETTINGS_KEYS = {"dependencies", "devDependencies", "compilerOptions", "nbformat", "openapi"}
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from onnxpipe.formats.languages import parse_language
 from onnxpipe.formats.messages.tags import is_same_language, is_tag, region_of
+from onnxpipe.lazy import lazy_re
 
 _TAG = r"(?P<tag>[a-z]{2,3}(?:[-_](?:[A-Z][a-z]{3}|r?[A-Z]{2}|\d{3})){0,2}|Base)"
 # By a file's extension, these match the place in its path that names its language.
@@ -15,7 +16,7 @@ _PLACES = {
     **dict.fromkeys((".yml", ".yaml"), rf"(?:\A|[/.]){_TAG}(?=\.\w+\Z)"),
 }
 # A bilingual file's path may name its target, as `de/LC_MESSAGES/app.po` and `app.de.xlf` do.
-_TARGET = re.compile(rf"(?:\A|[/.]){_TAG}(?:@\w+)?(?:/LC_MESSAGES/[^/]*\.po|\.(?:po|xlf|xliff))\Z")
+_TARGET = lazy_re(rf"(?:\A|[/.]){_TAG}(?:@\w+)?(?:/LC_MESSAGES/[^/]*\.po|\.(?:po|xlf|xliff))\Z")
 
 
 def _place(name: Path) -> re.Match[str] | None:

@@ -3,8 +3,9 @@
 import re
 
 from onnxpipe.formats.languages import parse_language
+from onnxpipe.lazy import lazy_re
 
-_TAG = re.compile(r"(?i)[a-z]{2,3}(?:[-_](?:[a-z]{4}|[a-z]{2}|\d{3})){0,2}")
+_TAG = lazy_re(r"(?i)[a-z]{2,3}(?:[-_](?:[a-z]{4}|[a-z]{2}|\d{3})){0,2}")
 
 
 def region_of(tag: str) -> str:

@@ -3,7 +3,6 @@
 Its times and confidences are strings, and each mark is an item of its own, with no times.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from decimal import Decimal
@@ -15,10 +14,11 @@ from onnxpipe.formats.recognisers.editing import Edit, applied
 from onnxpipe.formats.recognisers.fields import best, child, first, get, label, objects, seconds
 from onnxpipe.formats.recognisers.items import Item, Side, Span, join_marks, read_item
 from onnxpipe.formats.recognisers.response import Response, no_transcript, start_of
+from onnxpipe.lazy import lazy_re
 
 _OPENING_MARKS = ("¿", "¡", "(", "[", "«", "“", "「", "『", "（")
-_ID = re.compile(r'"id"\s*:\s*(\d{1,9})(?![\d.eE])')
-_IDS = re.compile(r'"items"\s*:\s*\[(\s*+)([\d,\s]*\d)\s*\]')
+_ID = lazy_re(r'"id"\s*:\s*(\d{1,9})(?![\d.eE])')
+_IDS = lazy_re(r'"items"\s*:\s*\[(\s*+)([\d,\s]*\d)\s*\]')
 
 
 def _span(entry: JsonObject) -> Span:

@@ -15,16 +15,15 @@ from onnxpipe.formats.sample import Sample
 from onnxpipe.formats.transcripts.alignment import sources
 from onnxpipe.formats.transcripts.parsed import ParsedFile, at_line, read_confidence
 from onnxpipe.formats.transcripts.segments import Segment, Word, by_track
+from onnxpipe.lazy import lazy_re
 
 _DECIMAL = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-_ROW = re.compile(rf"\s*(\S+)\s+(\S+)\s+({_DECIMAL}|\*)\s+({_DECIMAL}|\*)\s+(\S+)")
-_ROW_END = re.compile(r"(?:\s+\S+){0,3}\s*")
-_CONFIDENCE = re.compile(rf"\s+({_DECIMAL})(?!\S)")
-_EXTRA_WORD = re.compile(
-    r"\s+(?!(?i:nan?|inf|lex)\b)[^\W\d_]"
-)  # It stands in the confidence's place.
+_ROW = lazy_re(rf"\s*(\S+)\s+(\S+)\s+({_DECIMAL}|\*)\s+({_DECIMAL}|\*)\s+(\S+)")
+_ROW_END = lazy_re(r"(?:\s+\S+){0,3}\s*")
+_CONFIDENCE = lazy_re(rf"\s+({_DECIMAL})(?!\S)")
+_EXTRA_WORD = lazy_re(r"\s+(?!(?i:nan?|inf|lex)\b)[^\W\d_]")  # It stands in the confidence's place.
 # Tags follow a word after `;`, so a word's own semicolon is escaped.
-_TOKEN = re.compile(r"(?:\\;|[^;]|;$)*")
+_TOKEN = lazy_re(r"(?:\\;|[^;]|;$)*")
 _OPTIONAL_FIELDS = 4
 _SEGMENT_PAUSE, _SEGMENT_WORDS = 0.7, 60
 

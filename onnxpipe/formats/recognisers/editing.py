@@ -10,14 +10,15 @@ import regex
 from onnxpipe.formats.json_text import JsonObject, JsonString, literal
 from onnxpipe.formats.recognisers.items import Item
 from onnxpipe.formats.transcripts.segments import Segment, Word, locate_words
+from onnxpipe.lazy import lazy_re, lazy_regex
 
 Edit = tuple[tuple[int, int], str]  # A span of the file, and what replaces it.
 # Makes the entry for a mark that follows the entry of a word.
 MarkMaker = Callable[[JsonObject, str], dict[str, Any]]
 
-_CORE = regex.compile(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?", regex.DOTALL)
-_STOPS = regex.compile(r"[\p{Terminal_Punctuation}…]*")
-_LABEL = re.compile(r"(?m)^(?:(?:Speaker|Channel) \d+[:,]? ?){1,2}(?<=: )")
+_CORE = lazy_regex(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?", regex.DOTALL)
+_STOPS = lazy_regex(r"[\p{Terminal_Punctuation}…]*")
+_LABEL = lazy_re(r"(?m)^(?:(?:Speaker|Channel) \d+[:,]? ?){1,2}(?<=: )")
 _REMOVED = "\0"  # Stands for an entry until its comma is removed too. No valid JSON has one.
 
 

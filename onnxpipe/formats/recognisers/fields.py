@@ -7,10 +7,11 @@ from typing import Any
 
 from onnxpipe.errors import InputError
 from onnxpipe.formats.json_text import JsonObject, JsonString
+from onnxpipe.lazy import lazy_re
 
 _NUMBER = r"(\d{1,18}(?:\.\d{1,30})?)"
-_SECONDS = re.compile(rf"(?:PT)?(?:(\d{{1,6}})H)?(?:(\d{{1,6}})M)?(?:{_NUMBER}S?)?", re.IGNORECASE)
-_CLOCK = re.compile(rf"(?:(\d{{1,6}}):)?(\d{{1,2}}):{_NUMBER}")
+_SECONDS = lazy_re(rf"(?:PT)?(?:(\d{{1,6}})H)?(?:(\d{{1,6}})M)?(?:{_NUMBER}S?)?", re.IGNORECASE)
+_CLOCK = lazy_re(rf"(?:(\d{{1,6}}):)?(\d{{1,2}}):{_NUMBER}")
 _LATEST = 10**9
 
 

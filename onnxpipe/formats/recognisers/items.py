@@ -8,20 +8,19 @@ from decimal import Decimal
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
-import regex
-
 from onnxpipe.formats.breaks import ends_sentence, needs_next_word
 from onnxpipe.formats.json_text import JsonObject, JsonString
 from onnxpipe.formats.recognisers.fields import FieldError, get, string
 from onnxpipe.formats.scripts import space_between
 from onnxpipe.formats.transcripts.parsed import read_confidence
 from onnxpipe.formats.transcripts.segments import Segment, Word
+from onnxpipe.lazy import lazy_regex
 
 # Which of its neighbours a mark is written against, in Speechmatics' terms.
 Side = Literal["previous", "next", "both", "none"]
 Span = tuple[Decimal | None, Decimal | None]
 
-_NOT_A_LETTER = regex.compile(r"[^\p{L}\p{N}]+")
+_NOT_A_LETTER = lazy_regex(r"[^\p{L}\p{N}]+")
 _SEGMENT_PAUSE, _SEGMENT_WORDS = Decimal("0.7"), 30
 
 

@@ -10,15 +10,16 @@ from onnxpipe.formats.text import LINE_END
 from onnxpipe.formats.transcripts.clock import read_time
 from onnxpipe.formats.transcripts.parsed import ParsedFile
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
 # Otter puts two spaces before the time, which a trip through an editor or a page may make one.
-_HEADING = re.compile(
+_HEADING = lazy_re(
     r"(?m)^[^\S\n]{0,8}(?:(?P<name>[\w+(\"'][^\n]{0,79}?)(?P<gap>[^\S\n]{1,8}))?"
     r"(?P<time>\d{1,3}:[0-5]\d(?::[0-5]\d)?)[^\S\n]*$"
 )
-_FOOTER = re.compile(r"(?i)\s{0,8}Transcribed by (?:https?://)?otter\.ai\s*\Z")
+_FOOTER = lazy_re(r"(?i)\s{0,8}Transcribed by (?:https?://)?otter\.ai\s*\Z")
 # The summary that may stand above the first turn.
-_SUMMARY = re.compile(r"(?im)^(?:summary keywords|speakers)\s*\n.*")
+_SUMMARY = lazy_re(r"(?im)^(?:summary keywords|speakers)\s*\n.*")
 _SLOWEST_SPEECH, _USUAL_SPEECH = 10.0, 15.0  # In characters a second.
 _MOST_TITLE_WORDS = 15
 

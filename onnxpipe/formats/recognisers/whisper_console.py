@@ -3,7 +3,6 @@
 openai-whisper, whisper.cpp, WhisperX and faster-whisper's example each spell the times differently.
 """
 
-import re
 from dataclasses import replace
 
 from onnxpipe.formats.base import TranscriptFormat
@@ -13,25 +12,26 @@ from onnxpipe.formats.text import LINE_END
 from onnxpipe.formats.transcripts.clock import read_time
 from onnxpipe.formats.transcripts.parsed import ParsedFile, read_language
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
 _TIME = r"(?:\d{1,3}:)?\d\d?:\d\d[.,]\d{1,3}|\d{1,6}\.\d{1,3}s?"
 _LEAD = r"\s*(?:\x1b\[[\d;]*m)*(?:Transcript: )?"  # A terminal's colours may come first.
-_STAMP = re.compile(
+_STAMP = lazy_re(
     rf"{_LEAD}\[ ?(?P<start>{_TIME})\s*--?>\s*(?P<end>{_TIME}) ?\]\s*"
     r"(?:(?:\(speaker (?P<channel>[\d?])\)|\[(?P<speaker>SPEAKER_\d+)\]:?)\s*)?"
 )
-_DAMAGED_STAMP = re.compile(
+_DAMAGED_STAMP = lazy_re(
     rf"{_LEAD}\[(?=[^\]]{{0,40}}\d)[^\]\s]{{0,16}} ?--?> ?[^\]\s]{{0,16}}\]\s*"
 )
 # No program writes this, but an agenda's hours and a range of numbers look so.
-_RANGE = re.compile(r"\s*\[ ?[\d.]+\s*->")
+_RANGE = lazy_re(r"\s*\[ ?[\d.]+\s*->")
 # The programs' own messages, which are neither speech nor faults.
-_LOG = re.compile(
+_LOG = lazy_re(
     r"\s*(?:(?:[a-z]+_\w+|main):\s|Detect(?:ing|ed) language|###|>>Performing|\S+\.py:\d+: "
     r"|warnings\.warn|\d+%\|)"
 )
 _GUESSED_SECONDS = 2.0
-_LANGUAGE = re.compile(r"(?i)detected language:? '?([a-z]+)")
+_LANGUAGE = lazy_re(r"(?i)detected language:? '?([a-z]+)")
 
 
 def _seconds(written: str) -> float:

@@ -1,7 +1,6 @@
 """Writes Whisper's and Vosk's JSON in its own shape, with words merged, respelled or dropped."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,11 +10,12 @@ from onnxpipe.formats.scripts import join_words
 from onnxpipe.formats.transcripts.alignment import letters, sources
 from onnxpipe.formats.transcripts.parsed import ParsedFile
 from onnxpipe.formats.transcripts.segments import Segment, Word
+from onnxpipe.lazy import lazy_re
 
 SEGMENT_LISTS = ("segments", "chunks", "transcription", "monologues")
 WORD_LISTS = ("words", "result", "terms", "partial_result")
 TEXTS = ("word", "text", "partial")
-_INDENT = re.compile(r"\n([ \t]*)")
+_INDENT = lazy_re(r"\n([ \t]*)")
 _OTHER_TIMES = ("timestamp", "offsets")
 Entry = dict[str, Any]
 

@@ -1,6 +1,5 @@
 """Reads and writes ASS and SSA. Of a file that was read, only `Dialogue` text is ever changed."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from onnxpipe.formats.transcripts.clock import read_time, write_time
 from onnxpipe.formats.transcripts.markup import ASS, Line
 from onnxpipe.formats.transcripts.parsed import LineSlot, ParsedFile, read_language
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
 _FIELDS = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
 _STYLE = {"Name": "Default", "Fontname": "Arial", "Fontsize": 56}
@@ -34,14 +34,14 @@ Style: {",".join(map(str, _STYLE.values()))}
 [Events]
 Format: {_FIELDS}
 """
-_SECTION = re.compile(r"(?i)\s*\[(?:script info|events|v4\+? styles)\]\s*")
-_BREAK = re.compile(r"\\N(?![^{}]*\})")
+_SECTION = lazy_re(r"(?i)\s*\[(?:script info|events|v4\+? styles)\]\s*")
+_BREAK = lazy_re(r"\\N(?![^{}]*\})")
 # Finds the styles, actors and effects by which typesetters mark their signs.
-_SIGN = re.compile(r"(?i)(?<![a-z])(?:signs?|typeset\w*|ts|titles?|on.?screen)(?![a-z])")
-_OTHER_LINE = re.compile(r"[\[;!\x1a]|(?:format|comment|picture|sound|movie|command|style)\s*$")
-_CODE = re.compile(r"(?i)\s*(?:\d|marked=)")
-_EFFECT = re.compile(r"(?i)[;!]|^(?:karaoke|fx|template|code|sign)\b")
-_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_SIGN = lazy_re(r"(?i)(?<![a-z])(?:signs?|typeset\w*|ts|titles?|on.?screen)(?![a-z])")
+_OTHER_LINE = lazy_re(r"[\[;!\x1a]|(?:format|comment|picture|sound|movie|command|style)\s*$")
+_CODE = lazy_re(r"(?i)\s*(?:\d|marked=)")
+_EFFECT = lazy_re(r"(?i)[;!]|^(?:karaoke|fx|template|code|sign)\b")
+_CAMEL_CASE = lazy_re(r"(?<=[a-z])(?=[A-Z])")
 _BAD_FORMAT = "The events' format needs Start and End, and Text last, so the usual one was taken."
 
 

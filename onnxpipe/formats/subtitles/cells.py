@@ -10,12 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from onnxpipe.formats.transcripts.markup import JOINER, VTT, Dialect
+from onnxpipe.lazy import lazy_re
 
 # Players take these tags in any format.
 HTML_STYLE = r"</?(?i:[ibus]|font(?:\s+\w+\s*=[^<>]*)?)>"
-_TAG = re.compile(
-    r"""<(/?)(?!(?i:br|img)[\s>])([^\s<>/!]+)(?:\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*+)?>"""
-)
+_TAG = lazy_re(r"""<(/?)(?!(?i:br|img)[\s>])([^\s<>/!]+)(?:\s(?:[^<>"']|"[^"<]*"|'[^'<]*')*+)?>""")
 _EMPHASIS = {"i": "i", "em": "i", "b": "b", "strong": "b", "u": "u"}
 _MOST_REOPENED = 8
 

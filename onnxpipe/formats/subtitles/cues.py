@@ -13,18 +13,19 @@ from onnxpipe.formats.transcripts.clock import read_time, write_time
 from onnxpipe.formats.transcripts.markup import VTT, Dialect, Line
 from onnxpipe.formats.transcripts.parsed import LineSlot, ParsedFile
 from onnxpipe.formats.transcripts.segments import Segment, Word
+from onnxpipe.lazy import lazy_re
 
 _TIME = r"(?:\d{1,7}:)?\d\d?:\d\d?(?:[.,:]\d{1,9})?"
 # Matches two readable times and an arrow. The third group is whatever follows them.
-PAIR = re.compile(rf"\s*({_TIME})\s*(?:-{{1,3}}|[–—]|- -|-- )>\s*({_TIME})(?![\d:]|[.,]\d)(.*)")
-SETTINGS = re.compile(r"(?:\s+[^\W\d]\w*:\S+)*\s*")
-NUMBER = re.compile(r"\s*\d+\s*")
-PRECISE_TIME = re.compile(r"\d:\d\d?[.,]\d|\d:\d\d:\d\d:\d{3}")
-_OPENING_TIME = re.compile(rf"\s*({_TIME})(?=\s|-|$)")
-_CLOSING_TIME = re.compile(rf"(?<=[\s>])({_TIME})(?=\s|$)")
-_VTT_TIME = re.compile(r"(?:\d{2,}:)?[0-5]\d:[0-5]\d\.\d{3}")
-_UNPADDED = re.compile(r"\s*\d:\d:\d\d?\.\d")
-_WORD_TIME = re.compile(r"<((?:\d{1,7}:)?\d\d:\d\d\.\d{3})>")
+PAIR = lazy_re(rf"\s*({_TIME})\s*(?:-{{1,3}}|[–—]|- -|-- )>\s*({_TIME})(?![\d:]|[.,]\d)(.*)")
+SETTINGS = lazy_re(r"(?:\s+[^\W\d]\w*:\S+)*\s*")
+NUMBER = lazy_re(r"\s*\d+\s*")
+PRECISE_TIME = lazy_re(r"\d:\d\d?[.,]\d|\d:\d\d:\d\d:\d{3}")
+_OPENING_TIME = lazy_re(rf"\s*({_TIME})(?=\s|-|$)")
+_CLOSING_TIME = lazy_re(rf"(?<=[\s>])({_TIME})(?=\s|$)")
+_VTT_TIME = lazy_re(r"(?:\d{2,}:)?[0-5]\d:[0-5]\d\.\d{3}")
+_UNPADDED = lazy_re(r"\s*\d:\d:\d\d?\.\d")
+_WORD_TIME = lazy_re(r"<((?:\d{1,7}:)?\d\d:\d\d\.\d{3})>")
 _JOINED = "An empty line stands above this text, and no times. It was added to the cue before."
 
 

@@ -21,24 +21,25 @@ from onnxpipe.formats.subtitles.cells import Cell, collapsed, scan, without_join
 from onnxpipe.formats.transcripts.markup import JOINER, Dialect
 from onnxpipe.formats.transcripts.parsed import ParsedFile, read_language
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
 _CLOCK = r" ?(?:\d{1,3}:(?=\d+:\d+[.,]))?\d{1,6}:\d\d?(?:[.,:]\d{1,6})? ?"
 _STAMP = rf"\[{_CLOCK}\]"
 LRC = Dialect(
-    re.compile(rf"(?P<escaped>[<\[]{JOINER}|{JOINER}[MFDv])|(?P<hidden><{_CLOCK}>|{_STAMP})"),
+    lazy_re(rf"(?P<escaped>[<\[]{JOINER}|{JOINER}[MFDv])|(?P<hidden><{_CLOCK}>|{_STAMP})"),
     without_joiner,
     str.maketrans({"<": f"<{JOINER}", "[": f"[{JOINER}"}),
     ("", ""),
 )
-_IDLE_JOINER = re.compile(rf"(?<=[<\[]){JOINER}(?!{_CLOCK}[>\]])")
+_IDLE_JOINER = lazy_re(rf"(?<=[<\[]){JOINER}(?!{_CLOCK}[>\]])")
 _SINGER = r"([MFD]|v\d{1,4}):(?: |(?=<))"  # Male, female, duet, or a numbered voice.
-_LINE = re.compile(rf"((?:\s*{_STAMP})++)(?: ?{_SINGER})?")
-_DAMAGED_STAMP = re.compile(r"\s*(?:\[-?\d[^\]\s]*\]?|\[?[^\]\s]{0,24}\d\])?")
-_NO_LYRIC = re.compile(r"\s*+(?:(?:\[[^\[\]]*\]\s*)*+|\[[A-Za-z#]+:.*\]\s*+|#.*)")
-_TAG = re.compile(r"(?im)(?:^[ \t]*|(?<=\]))\[(offset|la|lang|language) ?:([^\[\]\n]*)\]")
-_OFFSET = re.compile(r"[+-]?\d{1,9}(?:\.\d+)?")
-_KNOWN_TAG = re.compile(r"(?i)\s*\[(?:ti|ar|al|au|by|re|ve|id|offset|length|tool):.*\]\s*")
-_SURE_LINE = re.compile(r"\s*\[\d+:\d\d\.\d{2,3}\]")
+_LINE = lazy_re(rf"((?:\s*{_STAMP})++)(?: ?{_SINGER})?")
+_DAMAGED_STAMP = lazy_re(r"\s*(?:\[-?\d[^\]\s]*\]?|\[?[^\]\s]{0,24}\d\])?")
+_NO_LYRIC = lazy_re(r"\s*+(?:(?:\[[^\[\]]*\]\s*)*+|\[[A-Za-z#]+:.*\]\s*+|#.*)")
+_TAG = lazy_re(r"(?im)(?:^[ \t]*|(?<=\]))\[(offset|la|lang|language) ?:([^\[\]\n]*)\]")
+_OFFSET = lazy_re(r"[+-]?\d{1,9}(?:\.\d+)?")
+_KNOWN_TAG = lazy_re(r"(?i)\s*\[(?:ti|ar|al|au|by|re|ve|id|offset|length|tool):.*\]\s*")
+_SURE_LINE = lazy_re(r"\s*\[\d+:\d\d\.\d{2,3}\]")
 
 
 def _seconds(stamp: str, offset: float) -> float:

@@ -26,14 +26,15 @@ from onnxpipe.formats.subtitles.cells import (
 from onnxpipe.formats.transcripts.markup import JOINER, Dialect
 from onnxpipe.formats.transcripts.parsed import ParsedFile
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
 ASSUMED_RATE, WRITTEN_RATE = 23.976, 25
 _CODE = r"\{[A-Za-z]:[^{}<>|]*\}"
 # A code in lower case styles one whole line. Until a cue's lines are settled, it is a pair of tags
 # around its words instead, such as `<code {y:i}>` and `</code>`, or `<yi {y:i}>` and `</yi>`.
-_PAIR = re.compile(rf"(</(?:code|y[ibu])>|<(?:code|y[ibu]) (?:/|{_CODE})+>)")
+_PAIR = lazy_re(rf"(</(?:code|y[ibu])>|<(?:code|y[ibu]) (?:/|{_CODE})+>)")
 MICRODVD = Dialect(
-    re.compile(
+    lazy_re(
         rf"(?P<escaped>[<{{¦]{JOINER}|{JOINER}/)|(?P<hidden>{_CODE})|{_PAIR.pattern}|{HTML_STYLE}"
     ),
     lambda spelling: without_joiner(spelling).replace("¦", "|"),
@@ -41,12 +42,12 @@ MICRODVD = Dialect(
     ("<y{0} {{y:{0}}}>", "</y{0}>"),
     "|",
 )
-_IDLE_JOINER = re.compile(rf"(?<=[<{{]){JOINER}(?![A-Za-z]:|/?(?i:[ibus]>|font|code|y[ibu]))")
-_FRAMES = re.compile(r"\s*\{ ?(\d{1,9}) ?\} ?\{ ?(\d{0,9}) ?\}")
-_DAMAGED_FRAMES = re.compile(r"\s*(?:\{?[\w.-]*+\}|\{[\d.-]++){0,2}")
-_RATE = re.compile(r"\s*\{[01]\}\{[01]?\}\s*([1-9]\d{0,3}(?:[.,]\d+)?)\s*(?i:fps\s*)?")
-_DEFAULTS = re.compile(r"(?i)\s*\{default\}")
-_LINE_CODES = re.compile(rf"(?:\s*{_CODE})*+/?")
+_IDLE_JOINER = lazy_re(rf"(?<=[<{{]){JOINER}(?![A-Za-z]:|/?(?i:[ibus]>|font|code|y[ibu]))")
+_FRAMES = lazy_re(r"\s*\{ ?(\d{1,9}) ?\} ?\{ ?(\d{0,9}) ?\}")
+_DAMAGED_FRAMES = lazy_re(r"\s*(?:\{?[\w.-]*+\}|\{[\d.-]++){0,2}")
+_RATE = lazy_re(r"\s*\{[01]\}\{[01]?\}\s*([1-9]\d{0,3}(?:[.,]\d+)?)\s*(?i:fps\s*)?")
+_DEFAULTS = lazy_re(r"(?i)\s*\{default\}")
+_LINE_CODES = lazy_re(rf"(?:\s*{_CODE})*+/?")
 
 
 def _style(codes: str, letter: str) -> str:

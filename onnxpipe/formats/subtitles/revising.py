@@ -1,6 +1,5 @@
 """Writes a subtitle file with words that were merged, respelled or dropped, cue by cue."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,8 +11,9 @@ from onnxpipe.formats.transcripts.alignment import Span, letters, sources
 from onnxpipe.formats.transcripts.markup import VTT, Dialect, Line, changed_cells
 from onnxpipe.formats.transcripts.parsed import LineSlot, ParsedFile, Slot
 from onnxpipe.formats.transcripts.segments import Segment, label_of, locate_words
+from onnxpipe.lazy import lazy_re
 
-_VOICE = re.compile(r"<v[.\s]|</v>")
+_VOICE = lazy_re(r"<v[.\s]|</v>")
 
 
 class Break(str):

@@ -29,12 +29,13 @@ from onnxpipe.formats.subtitles.cells import (
 from onnxpipe.formats.transcripts.markup import Dialect
 from onnxpipe.formats.transcripts.parsed import ParsedFile, read_language
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
 _INLINE = "a|[ibus]|big|center|div|em|font|img|rb|small|span|strike|strong|su[bp]|table|t[dr]|tt"
 # The search for a comment's end stops at the next comment, so that unclosed ones cost little.
 _COMMENT = r"<!--(?:(?!<!--).)*?-->"
 SAMI = Dialect(
-    re.compile(
+    lazy_re(
         r"(?is)(?P<escaped>&#?\w{1,10};|&nbsp)|(?P<line_break></?br\s*/?>)"
         rf"|(?P<hidden>{_COMMENT}|</?ruby>|<r[pt]>[^<]*(?:</r[pt]>)?|</r[pt]>)"
         rf"|</?(?:{_INLINE})(?:\s+[\w-]+\s*=[^<>]*|\s*)>"
@@ -45,12 +46,12 @@ SAMI = Dialect(
     "<br>",
 )
 # A tag that lacks its `>` ends with its last attribute.
-_BLOCK = re.compile(
+_BLOCK = lazy_re(
     rf"(?is){_COMMENT}|<(/?(?:sync|p|body|sami))(?:(?:\s[^<>]*+)?>|(?:\s++\w++=[^\s<>]*+)++)"
 )
-_ATTRIBUTE = re.compile(r"""\b(\w+)\s*=\s*["']?\s*([^\s"'>]*)""")
-_MILLISECONDS = re.compile(r"(?i)(-?\d{1,12}(?:\.\d+)?)(?:ms)?")
-_LANGUAGE = re.compile(r"(?i)\.([\w-]++)\s*+\{[^{}]*?\blang\s*:\s*([a-z-]+)")
+_ATTRIBUTE = lazy_re(r"""\b(\w+)\s*=\s*["']?\s*([^\s"'>]*)""")
+_MILLISECONDS = lazy_re(r"(?i)(-?\d{1,12}(?:\.\d+)?)(?:ms)?")
+_LANGUAGE = lazy_re(r"(?i)\.([\w-]++)\s*+\{[^{}]*?\blang\s*:\s*([a-z-]+)")
 _HEADER = """<SAMI>
 <HEAD>
 <STYLE TYPE="text/css">

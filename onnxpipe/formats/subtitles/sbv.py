@@ -1,6 +1,5 @@
 """Reads and writes SubViewer 2, and SBV, which is YouTube's variant of it without the header."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -27,21 +26,20 @@ from onnxpipe.formats.transcripts.clock import read_time, write_time
 from onnxpipe.formats.transcripts.markup import JOINER, Dialect
 from onnxpipe.formats.transcripts.parsed import ParsedFile
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
 SBV = Dialect(
-    re.compile(
-        rf"(?P<escaped>[<\[]{JOINER}|{JOINER}\d)|(?P<line_break>\n|\[(?i:br)\])|{HTML_STYLE}"
-    ),
+    lazy_re(rf"(?P<escaped>[<\[]{JOINER}|{JOINER}\d)|(?P<line_break>\n|\[(?i:br)\])|{HTML_STYLE}"),
     without_joiner,
     str.maketrans({"<": f"<{JOINER}", "[": f"[{JOINER}"}),
     ("", ""),
 )
-_IDLE_JOINER = re.compile(rf"(?i)(?<=[<\[]){JOINER}(?!br\]|/?(?:[ibus]>|font))")
+_IDLE_JOINER = lazy_re(rf"(?i)(?<=[<\[]){JOINER}(?!br\]|/?(?:[ibus]>|font))")
 _TIME = r"(?:\d{1,7}:)?\d\d?:\d\d?(?:[.,:]\d{1,9})?"
-_TIMES = re.compile(rf"\s*({_TIME})\s*,\s*({_TIME})\s*")
-_SURE_TIMES = re.compile(r"\s*\d+:\d\d:\d\d[.,]\d+\s*,\s*\d+:\d\d:\d\d[.,]\d+\s*")
+_TIMES = lazy_re(rf"\s*({_TIME})\s*,\s*({_TIME})\s*")
+_SURE_TIMES = lazy_re(r"\s*\d+:\d\d:\d\d[.,]\d+\s*,\s*\d+:\d\d:\d\d[.,]\d+\s*")
 # After a blank line, this much is taken for a line of times, so that a damaged one is reported.
-_DAMAGED_TIMES = re.compile(r"\s*+(?=(?:[^,]*+,\s*+)?\d++:\d++:)[^\s,]*+\s*+,\s*+\S*+\s*+")
+_DAMAGED_TIMES = lazy_re(r"\s*+(?=(?:[^,]*+,\s*+)?\d++:\d++:)[^\s,]*+\s*+,\s*+\S*+\s*+")
 _HEADER = "[INFORMATION]\n[TITLE]\n[AUTHOR]\n[SOURCE]\n[DELAY]0\n[END INFORMATION]\n[SUBTITLE]\n"
 
 

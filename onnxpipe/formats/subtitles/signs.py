@@ -1,12 +1,13 @@
 """Tells signs from speech. A sign is a cue that shows what is written in the picture."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate
 
-POSITIONED = re.compile(r"\\(?:pos|move)\(")
-_MOVED = re.compile(rf"{POSITIONED.pattern}|\\an[4-9]|\\a(?:[5-79]|1[01])(?!\d)")
+from onnxpipe.lazy import lazy_re
+
+POSITIONED = lazy_re(r"\\(?:pos|move)\(")
+_MOVED = lazy_re(rf"{POSITIONED.pattern}|\\an[4-9]|\\a(?:[5-79]|1[01])(?!\d)")
 _SLACK = 0.1  # In seconds. Neighbouring cues often overlap by a frame or two.
 
 

@@ -1,34 +1,30 @@
 """Finds who speaks in SRT and WebVTT cues, from voice tags and from labels such as `Ann Lee: `."""
 
 import html
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-import regex
-
 from onnxpipe.formats.breaks import ends_sentence
 from onnxpipe.formats.transcripts.markup import VTT, Line
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re, lazy_regex
 
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]+)>")
-_LABEL = re.compile(r"(?![-–—>♪])((?:\([^()]{0,40}\)|[^:：(]){1,100}?) ?(?::(?:\s+|$)|：\s*)")
-_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")
-_PHONE = re.compile(r"\+?[\d*#() .-]{7,}")
-_SENTENCE = regex.compile(
-    r"[!?。！？、，]|\p{Ll}{5}\. |^[\"“«]|\p{Hiragana}{2}\p{Han}.*\p{Hiragana}"
-)
-_LOWER_CASE = regex.compile(r"(?<!\S)\p{Ll}+(?!\S)")
+_VOICE = lazy_re(r"<v(?:\.[^\s<>]*)?\s([^<>]+)>")
+_LABEL = lazy_re(r"(?![-–—>♪])((?:\([^()]{0,40}\)|[^:：(]){1,100}?) ?(?::(?:\s+|$)|：\s*)")
+_ASIDE = lazy_re(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")
+_PHONE = lazy_re(r"\+?[\d*#() .-]{7,}")
+_SENTENCE = lazy_regex(r"[!?。！？、，]|\p{Ll}{5}\. |^[\"“«]|\p{Hiragana}{2}\p{Han}.*\p{Hiragana}")
+_LOWER_CASE = lazy_regex(r"(?<!\S)\p{Ll}+(?!\S)")
 # These often stand before a colon, and name nobody.
-_HEADING = re.compile(
+_HEADING = lazy_re(
     r"(?i)(?:note|nb|ps|warning|caution|important|tip|hint|example|step|part|chapter|lesson|rule|"
     r"day|fact|remember|update|source|title|first|second|third|next|hinweis|achtung|nota|remarque|"
     r"注意?|例)\W*\d*"
 )
-_FUNCTION_WORDS = re.compile(
+_FUNCTION_WORDS = lazy_re(
     r"(?i)(?<![\w'’])(?:the|is|are|was|it|this|that|here|we|you|i|he|she|they|and|to|said|says)\b"
 )
 _MOST_WORDS, _MOST_LOWER_CASE_WORDS = 8, 3

@@ -3,7 +3,6 @@
 It has no specification and no escapes, so a line's place decides whether it is times or text.
 """
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -15,8 +14,9 @@ from onnxpipe.formats.subtitles.revising import CueFile
 from onnxpipe.formats.transcripts.markup import JOINER, SRT
 from onnxpipe.formats.transcripts.parsed import ParsedFile
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
-_DAMAGED = re.compile(r"\s*(?:\d+:\d+:\d|\S{1,30}\s*-{1,3}>\s*\d+:\d|\d+:\S{1,30}\s*-{1,3}>)")
+_DAMAGED = lazy_re(r"\s*(?:\d+:\d+:\d|\S{1,30}\s*-{1,3}>\s*\d+:\d|\d+:\S{1,30}\s*-{1,3}>)")
 _TOP_LINES, _TITLE_LINES = 4, 10
 
 

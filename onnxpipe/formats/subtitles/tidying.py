@@ -1,18 +1,18 @@
 """Clears a cue of the tags and lines that its lost words have left empty."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
 
 from onnxpipe.formats.transcripts.markup import CLOSING, OPENING, depths
+from onnxpipe.lazy import lazy_re
 
-STAMP = re.compile(r"[<\[] ?\d+:[\d:.,]+ ?[>\]]")  # A word's time in WebVTT or LRC.
-_END = re.compile(r"""\send\s*=\s*(?:"[^"]*"|'[^']*')""")
-_BEGIN = re.compile(r"\sbegin\s*=")
-_LENGTH = re.compile(r"\s(?:end|dur)\s*=")
-_RUBY = re.compile(r"""(?i)<ruby|.*ruby\s*=\s*["']container""")
-_LINE_CODE = re.compile(r"\{[a-z]:[^{}]*\}|/")  # In MicroDVD, these style just their own line.
+STAMP = lazy_re(r"[<\[] ?\d+:[\d:.,]+ ?[>\]]")  # A word's time in WebVTT or LRC.
+_END = lazy_re(r"""\send\s*=\s*(?:"[^"]*"|'[^']*')""")
+_BEGIN = lazy_re(r"\sbegin\s*=")
+_LENGTH = lazy_re(r"\s(?:end|dur)\s*=")
+_RUBY = lazy_re(r"""(?i)<ruby|.*ruby\s*=\s*["']container""")
+_LINE_CODE = lazy_re(r"\{[a-z]:[^{}]*\}|/")  # In MicroDVD, these style just their own line.
 _SPAN_REACH = 1000  # How many cells back the first of several merged words is looked for.
 
 

@@ -26,11 +26,12 @@ from onnxpipe.formats.transcripts.clock import write_time
 from onnxpipe.formats.transcripts.markup import Dialect
 from onnxpipe.formats.transcripts.parsed import ParsedFile, read_language
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
 _NOT_IN_XML = [*range(9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF]
 # New cues are given with HTML's tags, which `write` turns into spans.
 TTML = Dialect(
-    re.compile(r"""(?P<escaped>&#?\w{1,10};)|<(?:[^<>"']|"[^"<]*"|'[^'<]*')*+>"""),
+    lazy_re(r"""(?P<escaped>&#?\w{1,10};)|<(?:[^<>"']|"[^"<]*"|'[^'<]*')*+>"""),
     html.unescape,
     dict.fromkeys(_NOT_IN_XML, "\ufffd") | str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"}),
     ("<{}>", "</{}>"),
@@ -38,8 +39,8 @@ TTML = Dialect(
 )
 _SPANS = {"i": 'fontStyle="italic"', "b": 'fontWeight="bold"', "u": 'textDecoration="underline"'}
 _TIMING = ("begin", "end", "dur")
-_TIMING_ATTRIBUTE = re.compile(r"""(?<=\s)(?:begin|end|dur|xml:id)\s*=\s*(?:"[^"]*"|'[^']*')""")
-_LANGUAGE = re.compile(r"""(?<=\s)xml:lang\s*=\s*["']([^"']*)""")
+_TIMING_ATTRIBUTE = lazy_re(r"""(?<=\s)(?:begin|end|dur|xml:id)\s*=\s*(?:"[^"]*"|'[^']*')""")
+_LANGUAGE = lazy_re(r"""(?<=\s)xml:lang\s*=\s*["']([^"']*)""")
 _READINGS = ("text", "textContainer", "delimiter")
 _UNSPOKEN = ("head", "metadata", "set", "animate", "image", "audio", "region", "desc", "title")
 _NAMESPACE = "http://www.w3.org/ns/ttml"

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 
 from onnxpipe.formats.transcripts.clock import read_time
+from onnxpipe.lazy import lazy_re
 
 _NUMBER = r"\d{1,18}(?:\.\d{1,18})?"
-_OFFSET = re.compile(rf"({_NUMBER}) ?(h|ms|m|s|f|t|)")
-_FRAMES = re.compile(r"(\d{1,5}):(\d\d):(\d\d)[:;](\d{1,3})(?:\.(\d{1,9}))?")
-_CLOCK = re.compile(r"(?:\d{1,5}:)?\d\d?:\d\d?(?:[.,]\d{1,9})?")
+_OFFSET = lazy_re(rf"({_NUMBER}) ?(h|ms|m|s|f|t|)")
+_FRAMES = lazy_re(r"(\d{1,5}):(\d\d):(\d\d)[:;](\d{1,3})(?:\.(\d{1,9}))?")
+_CLOCK = lazy_re(r"(?:\d{1,5}:)?\d\d?:\d\d?(?:[.,]\d{1,9})?")
 _LATEST = 1e9
 
 

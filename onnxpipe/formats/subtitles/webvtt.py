@@ -3,7 +3,6 @@
 The reader follows the W3C's parser, except that it keeps the text which that parser throws away.
 """
 
-import re
 from collections.abc import Sequence
 
 from onnxpipe.formats.base import SubtitleFormat
@@ -14,15 +13,16 @@ from onnxpipe.formats.subtitles.revising import CueFile
 from onnxpipe.formats.transcripts.markup import VTT
 from onnxpipe.formats.transcripts.parsed import ParsedFile, read_language
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_re
 
-_SRT_ONLY = re.compile(r"\d,\d+\s*-+>|\d X1:")
-_NOT_A_CUE = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)|WEBVTT")
+_SRT_ONLY = lazy_re(r"\d,\d+\s*-+>|\d X1:")
+_NOT_A_CUE = lazy_re(r"(?:NOTE|STYLE|REGION)(?:\s|$)|WEBVTT")
 # Before the first cue, these are a header's fields or the rest of a style sheet.
-_METADATA = re.compile(r"[\w-]+[:=]|.*(?:::cue|[{};]\s*$)|\s*(?:/\*|##)")
-_IDENTIFIER = re.compile(r"\s*(?:\d+|[\da-fA-F]{8}-[\da-fA-F-]{27}\S*)\s*")
-_DAMAGED = re.compile(r"\s*\d+:\d\d[\d:]*[.,]\d+(?:\W*$|\W+\d+:\d)")
-_SOME_TIME = re.compile(r"\d:\d")
-_LANGUAGE = re.compile(r"(?im)^(?:NOTE )?Language:(.*)")  # As YouTube and Teams write it.
+_METADATA = lazy_re(r"[\w-]+[:=]|.*(?:::cue|[{};]\s*$)|\s*(?:/\*|##)")
+_IDENTIFIER = lazy_re(r"\s*(?:\d+|[\da-fA-F]{8}-[\da-fA-F-]{27}\S*)\s*")
+_DAMAGED = lazy_re(r"\s*\d+:\d\d[\d:]*[.,]\d+(?:\W*$|\W+\d+:\d)")
+_SOME_TIME = lazy_re(r"\d:\d")
+_LANGUAGE = lazy_re(r"(?im)^(?:NOTE )?Language:(.*)")  # As YouTube and Teams write it.
 _AFTER_A_NOTE = "This text has no times, so it was kept as a part of the comment above it."
 
 

@@ -6,9 +6,10 @@ import re
 from typing import NamedTuple
 
 from onnxpipe.formats.markup import Kind, scan
+from onnxpipe.lazy import lazy_re
 
-_DECLARED_ENCODING = re.compile(r"""\A(<\?xml[^<>]*?encoding\s*=\s*["'])(?!(?i:utf-8)["'])[^"']*""")
-_MENDABLE = re.compile(
+_DECLARED_ENCODING = lazy_re(r"""\A(<\?xml[^<>]*?encoding\s*=\s*["'])(?!(?i:utf-8)["'])[^"']*""")
+_MENDABLE = lazy_re(
     r"(?s)<!--.*?(?:-->|\Z)|<!\[CDATA\[(?P<data>.*?)(?P<closed>\]\]>|\Z)"
     r"|(?P<entity>&(?!(?:amp|lt|gt|quot|apos|#\d{1,8}|#x[\da-fA-F]{1,8});)(?:\w{1,32};)?)"
     r"|<(?P<br>(?:\w+:)?(?i:br))\s*>(?!\s*</(?P=br)\s*>)"

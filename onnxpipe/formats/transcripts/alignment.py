@@ -12,13 +12,14 @@ import regex
 
 from onnxpipe.formats.scripts import UNSPACED
 from onnxpipe.formats.transcripts.segments import Word
+from onnxpipe.lazy import lazy_regex
 
-_LETTER = regex.compile(r"([\p{L}\p{N}])")
-_NO_LETTER = regex.compile(r"[^\p{L}\p{N}]+")
+_LETTER = lazy_regex(r"([\p{L}\p{N}])")
+_NO_LETTER = lazy_regex(r"[^\p{L}\p{N}]+")
 _RUN = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+"
-_WORD = regex.compile(rf"[{UNSPACED}]|{_RUN}(?:['’.,:-]{_RUN})*", regex.V1)
+_WORD = lazy_regex(rf"[{UNSPACED}]|{_RUN}(?:['’.,:-]{_RUN})*", regex.V1)
 # Among words that have changed, these were dropped rather than replaced.
-_HESITATION = regex.compile(r"u+[hm]+|e+r+m*|[ae]+h+m*|äh+m*|euh|h*m{2,}|hm")
+_HESITATION = lazy_regex(r"u+[hm]+|e+r+m*|[ae]+h+m*|äh+m*|euh|h*m{2,}|hm")
 _REACH = 24  # The most changed words in a row after which the two versions are matched up again.
 
 Span = tuple[int, int]

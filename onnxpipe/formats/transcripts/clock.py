@@ -1,10 +1,9 @@
 """Reads and writes times as subtitle files spell them."""
 
-import re
-
 from onnxpipe.errors import InputError
+from onnxpipe.lazy import lazy_re
 
-_TIME = re.compile(r"(?:(\d{1,7}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?")
+_TIME = lazy_re(r"(?:(\d{1,7}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?")
 
 
 def read_time(text: str) -> float:

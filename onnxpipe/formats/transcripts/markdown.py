@@ -1,15 +1,15 @@
 """Writes a transcript's paragraphs as Markdown, in which the spoken text never becomes markup."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from onnxpipe.formats.base import PublicationFormat
 from onnxpipe.formats.transcripts.paragraphs import Paragraph
+from onnxpipe.lazy import lazy_re
 
 # Beside CommonMark's own syntax, these cover GitHub's tables, strikethrough and formulas. A dollar
 # sign that could close a formula is escaped, which leaves amounts such as $5 as they are.
-_INLINE = re.compile(r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)|(?<=\S)\$(?!\d)")
-_BLOCK_START = re.compile(r"^(?:\d{1,9}(?=[.)](?:\s|$))|(?=[#>+=:-]))")
+_INLINE = lazy_re(r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)|(?<=\S)\$(?!\d)")
+_BLOCK_START = lazy_re(r"^(?:\d{1,9}(?=[.)](?:\s|$))|(?=[#>+=:-]))")
 
 
 def _inline(text: str) -> str:

@@ -8,19 +8,20 @@ from functools import cache, cached_property
 from itertools import accumulate
 
 from onnxpipe.formats.transcripts.alignment import Span, differences
+from onnxpipe.lazy import lazy_re
 
 # These match the tags that begin and end a stretch of text, and find its kind in their last group.
-OPENING = re.compile(r"<(?!(?i:br|img|r[tp])\b)([A-Za-z][\w:-]*)(?!.*/>$)|\{\\([ibus])1\}$")
-CLOSING = re.compile(r"</(?!(?i:br)\b)([\w:-]+)|\{\\([ibus])0\}$")
+OPENING = lazy_re(r"<(?!(?i:br|img|r[tp])\b)([A-Za-z][\w:-]*)(?!.*/>$)|\{\\([ibus])1\}$")
+CLOSING = lazy_re(r"</(?!(?i:br)\b)([\w:-]+)|\{\\([ibus])0\}$")
 JOINER = "\u2060"  # It is invisible, and keeps the characters around it from being read as markup.
 RUBY = "ruby"  # The name of the markup that holds a word together with its reading.
 _ENTITY = r"&#?\w{1,32};"
 _CLASSES, _ATTRIBUTES = r"(?:\.[^\s<>]*)?", r"(?:\s+[\w-]+\s*=[^<>]*|\s*)"
 # A ruby's reading is no part of the text, so it counts as a part of its tag.
 _READING = rf"<r[tp]{_CLASSES}>(?:(?!</?r(?:[tp]|uby)\b).)*(?:</r[tp]>)?"
-_AFTER_A_BASE = re.compile(r"<r[tp][.>]|</ruby>")
+_AFTER_A_BASE = lazy_re(r"<r[tp][.>]|</ruby>")
 _SRT_TAG = rf"</?(?:[ibus]|font|ruby){_ATTRIBUTES}>|\{{\\[^{{}}]*\}}"
-_EMPHASIS = re.compile(r"<(/?)([ibu])(?:\.[\w.-]*)?>|\\([ibu])([01])(?!\d)", re.IGNORECASE)
+_EMPHASIS = lazy_re(r"<(/?)([ibu])(?:\.[\w.-]*)?>|\\([ibu])([01])(?!\d)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,15 @@ class Dialect:
 
 
 SRT = Dialect(
-    re.compile(rf"(?i){_READING}|{_SRT_TAG}|(?P<escaped>{_ENTITY}|[<{{&]{JOINER}|{JOINER}>)"),
+    lazy_re(rf"(?i){_READING}|{_SRT_TAG}|(?P<escaped>{_ENTITY}|[<{{&]{JOINER}|{JOINER}>)"),
     lambda spelling: html.unescape(spelling).strip(JOINER),
     {},  # SRT has no escapes.
     ("<{}>", "</{}>"),
-    lookalikes=re.compile(rf"(?i)(?=<r[tp][.>]|{_SRT_TAG}|&(?:#\w+|amp|lt|gt|nbsp|quot);)."),
+    lookalikes=lazy_re(rf"(?i)(?=<r[tp][.>]|{_SRT_TAG}|&(?:#\w+|amp|lt|gt|nbsp|quot);)."),
 )
 # A browser takes all that follows any `<` for a tag. Here, `<3` and `x<y and y>z` are text.
 VTT = Dialect(
-    re.compile(
+    lazy_re(
         rf"{_READING}|<(?:v|lang){_CLASSES}\s[^<>]*>|</?[A-Za-z]\w*(?:\.[^\s<>]*)?{_ATTRIBUTES}/?>"
         rf"|<\d+:[\d:.]+>|(?P<escaped>{_ENTITY}|&(?:amp|lt|gt|nbsp|#\d{{1,7}})(?![\w=]))"
     ),
@@ -62,7 +63,7 @@ VTT = Dialect(
 )
 # In ASS, the drawing commands after a block that turns drawing on count as a part of that tag.
 ASS = Dialect(
-    re.compile(r"(?P<escaped>\\[hn{}])|\{(?=[^{}]*\\p[1-9])[^{}]*\}[^{]*|\{[^{}]*\}"),
+    lazy_re(r"(?P<escaped>\\[hn{}])|\{(?=[^{}]*\\p[1-9])[^{}]*\}[^{]*|\{[^{}]*\}"),
     lambda spelling: {"h": "\xa0", "n": " "}.get(spelling[1], spelling[1]),
     # A word joiner keeps the backslash of `C:\new` from being read as a line break.
     str.maketrans({"{": r"\{", "}": r"\}", "\\": "\\\u2060"}),

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import regex
-
 from onnxpipe.formats.base import TranscriptFormat
 from onnxpipe.formats.scripts import join_words
 from onnxpipe.formats.transcripts.paragraphs import Paragraph
 from onnxpipe.formats.transcripts.parsed import ParsedFile
 from onnxpipe.formats.transcripts.segments import Segment, by_track
 from onnxpipe.formats.transcripts.turns import spoken, turns
+from onnxpipe.lazy import lazy_regex
 
 _PARAGRAPH_PAUSE = 1.5
-_FINISHED = regex.compile(r"\p{Sentence_Terminal}\W{0,3}$")
+_FINISHED = lazy_regex(r"\p{Sentence_Terminal}\W{0,3}$")
 
 
 def read(text: str) -> ParsedFile:

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any
 
-import regex
-
 from onnxpipe.errors import InputError
 from onnxpipe.formats.scripts import join_words
+from onnxpipe.lazy import lazy_regex
 
 _LATEST = 1e10  # Leaves room for times that count from 1970.
-_CORE = regex.compile(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}])?")
-_LETTER = regex.compile(r"[\p{L}\p{N}]")
+_CORE = lazy_regex(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}])?")
+_LETTER = lazy_regex(r"[\p{L}\p{N}]")
 _SEARCH_REACH = 40
 
 

@@ -9,13 +9,14 @@ import regex
 
 from onnxpipe.formats.scripts import CHUNK, space_between
 from onnxpipe.formats.transcripts.segments import Segment, Word, label_of, locate_words
+from onnxpipe.lazy import lazy_regex
 
 TURN = r"(?:[-–—]|>>|\p{Lu}{2,}:)"  # How a line says that someone else speaks.
-_TOKEN = regex.compile(
+_TOKEN = lazy_regex(
     rf"(?<turn>(?<=^|\n){TURN}\s+)?(?:\[[^\[\]\n]{{1,30}}\]\p{{P}}*|{CHUNK})", regex.V1
 )
 # Matches a tag such as `<unk>`, which a recogniser writes for silence or a word that it missed.
-_TAG = regex.compile(r"<[^<>\s]+>(\p{P}*)")
+_TAG = lazy_regex(r"<[^<>\s]+>(\p{P}*)")
 _SLOWEST_SPEECH = 8.0  # In characters a second.
 
 

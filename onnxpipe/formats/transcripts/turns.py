@@ -4,15 +4,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-import regex
-
 from onnxpipe.formats.breaks import ends_sentence
 from onnxpipe.formats.scripts import space_between
 from onnxpipe.formats.transcripts.segments import Segment, by_track, locate_words
 from onnxpipe.formats.transcripts.tokens import TURN
+from onnxpipe.lazy import lazy_regex
 
-_TAG = regex.compile(r" ?(?<!\S)<[^<>\s]+>(?=\p{P}*(?!\S))")
-_OPENS_A_TURN = regex.compile(TURN)
+_TAG = lazy_regex(r" ?(?<!\S)<[^<>\s]+>(?=\p{P}*(?!\S))")
+_OPENS_A_TURN = lazy_regex(TURN)
 
 
 def turns(

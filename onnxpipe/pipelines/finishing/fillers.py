@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import regex
-
 from onnxpipe.formats.scripts import word_set
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.finishing.rules import LETTERED, Context, Keep, Rewrite, Rule
 
 # What recognisers write for a noise or for a word that they missed. A subtitler's `[music]` and
@@ -14,16 +13,16 @@ TOKENS = (
     r"|crosstalk|hesitation|blank)>|\[(?:unk|sil|silence|noise|vocalized-noise|spn|blank_audio)\]"
     r"|%hesitation\b|\(%hesitation\))"
 )
-_TOKEN = regex.compile(TOKENS)
-_VOWEL = regex.compile(r"[aeiouyà-ÿ]")
-_INNER_STUTTER = regex.compile(r"(?i)(\p{L}{1,3})-(?:\1-)*+(\1[\p{L}']*)")
+_TOKEN = lazy_regex(TOKENS)
+_VOWEL = lazy_regex(r"[aeiouyà-ÿ]")
+_INNER_STUTTER = lazy_regex(r"(?i)(\p{L}{1,3})-(?:\1-)*+(\1[\p{L}']*)")
 _LETTER_COMPOUNDS = ("t-test", "b-boy", "d-day", "s-shape", "c-class", "c-corp", "t-top")
 _LONGEST_FRAGMENT = 3  # A longer word before a hyphen is cut off only if it is then said again.
-_QUANTITY = regex.compile(
+_QUANTITY = lazy_regex(
     r".*\d|.*(?:teen|ty)|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|zero"
     r"|hundred|thousand|half|few|several|per|square|cubic"
 )
-_JOINT = regex.compile(r"(\.\.\.|…|—|--)")  # With no space around it, this makes one word of two.
+_JOINT = lazy_regex(r"(\.\.\.|…|—|--)")  # With no space around it, this makes one word of two.
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-import regex
-
 from onnxpipe.formats.scripts import word_set
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.finishing.rules import Rewrite
 from onnxpipe.pipelines.punctuation.edits import Edit
 from onnxpipe.pipelines.punctuation.words import ScannedWord
@@ -13,8 +12,8 @@ from onnxpipe.pipelines.punctuation.words import ScannedWord
 _MARKS, _PAUSES, _SPACES, _LINE_ENDS = ",.?!;:…-—", ",;:-—", " \t\xa0", "\r\n"
 _PAIRS = ("()", '""', "“”", "„“", "«»")
 # The marks after a word. French sets a space before some.
-_TAIL = regex.compile(r"(?:[ \xa0\u202f]?[?!;:,]|[.…—-])*")
-_DASH = regex.compile(r" (?:--?|[–—])(?= )")
+_TAIL = lazy_regex(r"(?:[ \xa0\u202f]?[?!;:,]|[.…—-])*")
+_DASH = lazy_regex(r" (?:--?|[–—])(?= )")
 _LONGEST_GAP = 64  # Only the ends of a longer gap are kept, so that a run of drops stays linear.
 # At a sentence's start, these introduce nothing, so a comma after them was the filler's.
 _NEEDS_MORE = word_set(

@@ -1,15 +1,15 @@
 """Writes the user's names and terms as the user spells them."""
 
-import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
+from onnxpipe.lazy import lazy_re
 from onnxpipe.pipelines.finishing.rules import Context, Rewrite, Rule
 from onnxpipe.pipelines.punctuation.words import WordScanner
 
 _POSSESSIVE = "'s"
-_SILENT = re.compile(r"-|(?<=[^\W\d]{2})\.(?=[^\W\d]{2})")  # As in `Wi-Fi` and `Node.js`.
+_SILENT = lazy_re(r"-|(?<=[^\W\d]{2})\.(?=[^\W\d]{2})")  # As in `Wi-Fi` and `Node.js`.
 # A tree of words. Under `None` is what to write for the words that lead there, with the signs
 # that may stand between them.
 _Tree = dict[str | None, Any]

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 
-import regex
-
 from onnxpipe.families.base.labels import LATER_PART, Case, Label
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.identification import COMMON_ENGLISH
 from onnxpipe.pipelines.punctuation.conventions import PLAIN
 
 # Addresses and code, where a capital could change the meaning.
-_VERBATIM = regex.compile(r"[@/\\_=]|\p{L}\.\p{L}\p{L}")
-_MAY_BE_PLAIN = regex.compile(r"\p{Lu}+s?|\p{Lu}.*-.*")
-_CONTRACTED_PRONOUN = regex.compile(r"i['’](?:m|d|ll|ve)")
-_ACRONYM = regex.compile(r"[\p{Latin}\p{ASCII}]+")  # A unit such as `µm` is none.
+_VERBATIM = lazy_regex(r"[@/\\_=]|\p{L}\.\p{L}\p{L}")
+_MAY_BE_PLAIN = lazy_regex(r"\p{Lu}+s?|\p{Lu}.*-.*")
+_CONTRACTED_PRONOUN = lazy_regex(r"i['’](?:m|d|ll|ve)")
+_ACRONYM = lazy_regex(r"[\p{Latin}\p{ASCII}]+")  # A unit such as `µm` is none.
 
 
 def capitalized(word: str, count: int) -> str:

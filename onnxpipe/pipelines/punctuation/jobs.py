@@ -1,12 +1,12 @@
 """Feeds texts to their models a block at a time: many at once, or one as it arrives."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
 from onnxpipe.formats.changes import Change
+from onnxpipe.lazy import lazy_re
 from onnxpipe.pipelines.finishing.places import LineCounter
 from onnxpipe.pipelines.finishing.stage import Rewritten
 from onnxpipe.pipelines.identification import SAMPLE
@@ -24,7 +24,7 @@ from onnxpipe.runtime.batches import Progress
 
 BLOCK_CHARACTERS = 8192  # The most of one text that goes to the model at once.
 _ROUND_CHARACTERS = 8 * BLOCK_CHARACTERS  # The same for all texts together.
-_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_BLANK_LINE = lazy_re(r"\n[^\S\n]*\n")
 
 
 @dataclass

@@ -1,12 +1,11 @@
 """Looks at a text's scripts, to tell whether it needs a model and which one."""
 
-import regex
-
 from onnxpipe.formats.scripts import UNSPACED
+from onnxpipe.lazy import lazy_regex
 
-_HAN = regex.compile(r"\p{Han}")
-_KANA_OR_HANGUL = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}]")
-_LETTER_OR_DIGIT = regex.compile(rf"[\p{{L}}\p{{N}}{UNSPACED}]")
+_HAN = lazy_regex(r"\p{Han}")
+_KANA_OR_HANGUL = lazy_regex(r"[\p{Hiragana}\p{Katakana}\p{Hangul}]")
+_LETTER_OR_DIGIT = lazy_regex(rf"[\p{{L}}\p{{N}}{UNSPACED}]")
 
 
 def has_words(text: str) -> bool:

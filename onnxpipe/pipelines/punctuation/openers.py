@@ -3,23 +3,22 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import regex
-
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.punctuation.edits import Edit
 from onnxpipe.pipelines.punctuation.words import ScannedWord
 
 _OPENERS = {"?": "¿", "!": "¡"}
 _MOST_WORDS = 80  # Of a longer sentence, the first clauses are given out before its end.
-_TAG = regex.compile(
+_TAG = lazy_regex(
     r"(?:o )?(?:no|sí|eh|verdad|vale|cierto|ok|correcto|sabes?|saben|entiendes?|de acuerdo|qué)"
     r"|sí o no|no (?:es (?:así|cierto|verdad)|crees?n?|(?:te|les?) parece)"
 )
-_ASKS = regex.compile(
+_ASKS = lazy_regex(
     r"(?:(?:y|pero|a|de|en|con|por|para|desde|hasta|sobre) ){0,2}"
     r"(?:qué|cómo|cuándo|a?dónde|quién(?:es)?|cuál(?:es)?|cuánt[oa]s?|acaso)\b"
 )
 # A clause that only leads up to a question: a form of address, a link or a condition.
-_LEADS_UP = regex.compile(
+_LEADS_UP = lazy_regex(
     r"(?:(?:y|pero) )?(?:(?:señor\w*|si|cuando|ya que|hola|buen[oa]s|gracias)\b.*"
     r"|(?:.* )?pregunt\w+|y|pero|pues|bueno|entonces|oye|oiga|mira|mire|ahora(?: bien)?"
     r"|vale|sí|no|por (?:lo )?tanto|perdon[ae]|perdón|disculp[ae]|a ver|o sea|es decir"

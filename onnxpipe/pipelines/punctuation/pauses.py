@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import regex
 
 from onnxpipe.arrays import Array
 from onnxpipe.families.base.labels import SENTENCE_ENDS, Mark
 from onnxpipe.formats.transcripts.segments import Segment
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.punctuation.words import ScannedWord
 
 
@@ -51,7 +51,7 @@ _ENOUGH_GAPS = 10  # To tell what a usual gap is.
 # Editors move cues' times for reading, so the gaps between cues say less than those between words.
 _CUE_WEIGHT, _SHORTEST_CUE_GAP = 0.5, 0.15
 # Matches an ellipsis after which the sentence goes on, up to the word that it goes on with.
-_ELLIPSIS = regex.compile(r"(?:\.\.\.|…)[\s\"'“‘«]{0,4}(?=\p{Ll})")
+_ELLIPSIS = lazy_regex(r"(?:\.\.\.|…)[\s\"'“‘«]{0,4}(?=\p{Ll})")
 _ENDS_SENTENCE = np.array([mark in SENTENCE_ENDS for mark in Mark])
 _FILLER_SHARES = 0.5 * _ENDS_SENTENCE + [mark == Mark.COMMA for mark in Mark]
 _ONLY_SENTENCE_ENDS = np.where(_ENDS_SENTENCE, 0, -np.inf)

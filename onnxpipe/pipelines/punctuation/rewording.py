@@ -5,18 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-import regex
-
 from onnxpipe.formats.scripts import NO_BREAK_SPACE
 from onnxpipe.formats.transcripts.segments import Segment, Word
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.punctuation.edits import Edit
 from onnxpipe.pipelines.punctuation.words import SPEAKER
 
 # A timed word's index in its segment, and its offsets in that segment's text.
 Located = Sequence[tuple[int, int, int]]
 # What only introduced or enclosed a line's words, and goes when they have all gone.
-_HUSK = regex.compile(rf"[-–—>\s]*+(?:{SPEAKER})?[\s()\"“”.…]*+")
-_SPACES = regex.compile(rf"[^\S{NO_BREAK_SPACE}]+")
+_HUSK = lazy_regex(rf"[-–—>\s]*+(?:{SPEAKER})?[\s()\"“”.…]*+")
+_SPACES = lazy_regex(rf"[^\S{NO_BREAK_SPACE}]+")
 
 
 def _split(text: str, heard: Sequence[Word]) -> Iterator[Word]:

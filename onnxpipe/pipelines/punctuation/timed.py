@@ -8,14 +8,15 @@ import regex
 
 from onnxpipe.arrays import Array
 from onnxpipe.formats.transcripts.segments import Segment, locate_words, unrelated
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.punctuation.edits import Edit, apply_edits
 from onnxpipe.pipelines.punctuation.pauses import Pauses
 from onnxpipe.pipelines.punctuation.rewording import Rewording
 from onnxpipe.pipelines.punctuation.words import MASK, ScannedWord
 
 _LONGEST_PAUSE = 10.0  # In seconds. No sentence crosses a longer pause.
-_OPENING_ELLIPSIS = regex.compile(r"(?:\A|\n\n|\n[-–—] ?)\W{0,2}(?:\.\.\.|…) ?(?=\p{Ll})(?!i\b)")
-_SOUND_LABEL = regex.compile(
+_OPENING_ELLIPSIS = lazy_regex(r"(?:\A|\n\n|\n[-–—] ?)\W{0,2}(?:\.\.\.|…) ?(?=\p{Ll})(?!i\b)")
+_SOUND_LABEL = lazy_regex(
     r"\([^()]{0,120}\)|\[[^\[\]]{0,120}\]|（[^（）]{0,60}）|【[^【】]{0,60}】"
 )
 

@@ -7,6 +7,7 @@ from functools import cache
 import regex
 
 from onnxpipe.formats.scripts import UNSPACED
+from onnxpipe.lazy import lazy_regex
 
 # What isn't speech is overwritten with these before words are sought, which keeps every offset.
 MASK, _SPEAKER_TURN = "\ufffc", "\ufdd0"
@@ -14,7 +15,7 @@ _ALL_CAPS_WORDS = 32
 _LONG_WORD = 4096
 
 SPEAKER = r"(?:\p{Lu}[\p{Lu}\d_.'-]{1,19}(?: [\p{Lu}\d]{1,20})?|Speaker \d{1,3}):(?=\s)"
-_NOT_SPEECH = regex.compile(
+_NOT_SPEECH = lazy_regex(
     rf"(?<turn>(?<=[\r\n])[ \t]{{0,8}}(?:(?:[-–—] ?)?{SPEAKER}|[-–—](?=[ \p{{L}}]))|(?<=\s)>>)"
     r"|\[[^\[\]\r\n]{0,80}\]|</?[A-Za-z][^<>\r\n]{0,78}>|&#?\w{1,10};"
 )
@@ -25,13 +26,13 @@ _NAMED_TURN = (
     rf"(?<turn>(?<=[\r\n])(?:{_STAMP} )?{_NAME}"
     rf"(?: (?:{_NAME}|\d{{1,2}}|van|von|de|der|den)){{0,3}}(?: {_STAMP})?:(?=\s))"
 )
-_NOT_SPEECH_OR_NAME = regex.compile(f"{_NAMED_TURN}|{_NOT_SPEECH.pattern}")
+_NOT_SPEECH_OR_NAME = lazy_regex(f"{_NAMED_TURN}|{_NOT_SPEECH.pattern}")
 # The end of a chunk, where more text could complete a match of `_NOT_SPEECH`.
-_UNFINISHED = regex.compile(
+_UNFINISHED = lazy_regex(
     r"(?:(?<=[\r\n])[-–— \t\p{Lu}][^\r\n]{0,60}|\[[^\]\r\n]{0,80}|<[^>\r\n]{0,80}|&#?\w{0,10}|>"
     r"|\(|\(?%[A-Za-z]{0,10})\Z"
 )
-_UNFINISHED_OR_NAME = regex.compile(
+_UNFINISHED_OR_NAME = lazy_regex(
     rf"(?<=[\r\n])(?:[\[(][\d:.]{{0,12}}[\])]? ?)?(?:{_NAME}"
     rf"(?: (?:{_NAME}|[\[(]?[\d:.]{{1,12}}[\])]?|[\[(]|[dv]\w{{0,2}})){{0,4}}[ :]?)?\Z"
     rf"|{_UNFINISHED.pattern}"
@@ -39,23 +40,23 @@ _UNFINISHED_OR_NAME = regex.compile(
 _EDGE = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
 _INNER = rf"[^\s{UNSPACED}，。？！、；：]"
 # A word runs from a letter or digit to the last one before a space, so `3,450.75` is one word.
-_WORD = regex.compile(
+_WORD = lazy_regex(
     rf"[{UNSPACED}]\p{{M}}*|[$#@/\\]?{_EDGE}(?:{_INNER}*{_EDGE})?\p{{M}}*[%+#]*", regex.V1
 )
-_BREAK = regex.compile(rf"(?>\r\n|\r|\n)[^\S\r\n]*[\r\n]|{_SPEAKER_TURN}")
+_BREAK = lazy_regex(rf"(?>\r\n|\r|\n)[^\S\r\n]*[\r\n]|{_SPEAKER_TURN}")
 # The dot that opens `.5` or `.NET` is no mark.
-_MARKS = regex.compile(
+_MARKS = lazy_regex(
     r"(?!(?<=\s)\.\Z)[\p{Terminal_Punctuation}…—–]|(?<=\s)-(?=\s)|--|(?<!\s)-(?=\s|\Z)"
 )
-_LINK = regex.compile(r" ?(?:[&/*^\p{Sm}]|[-=]{1,2}>) ?")
-_LEAD = regex.compile(r"(?r)(?:[¿¡][¿¡\p{Pi}\"( ]{0,3}|(?<!\w)['’])\Z")
+_LINK = lazy_regex(r" ?(?:[&/*^\p{Sm}]|[-=]{1,2}>) ?")
+_LEAD = lazy_regex(r"(?r)(?:[¿¡][¿¡\p{Pi}\"( ]{0,3}|(?<!\w)['’])\Z")
 _LONGEST_LEAD = 5
 _REPLACEABLE = ",.?!;:…，。？！、；：\xa0\u202f"
 # What clings to a word's end, such as a closing quote, up to whatever opens the next word. French
 # sets a no-break space before some marks.
-_TAIL = regex.compile(r"(?:[\xa0\u202f](?=[?!:;]+(?:\s|\Z)))?[^\s\p{Ps}\p{Pi}¿¡]*")
-_ABBREVIATION = regex.compile(r"(?i)mr|mrs|ms|dr|prof|st|vs|(?:\p{L}\.)+\p{L}")
-_NOT_CAPITAL = regex.compile(r"[\p{Ll}\p{Lo}]")
+_TAIL = lazy_regex(r"(?:[\xa0\u202f](?=[?!:;]+(?:\s|\Z)))?[^\s\p{Ps}\p{Pi}¿¡]*")
+_ABBREVIATION = lazy_regex(r"(?i)mr|mrs|ms|dr|prof|st|vs|(?:\p{L}\.)+\p{L}")
+_NOT_CAPITAL = lazy_regex(r"[\p{Ll}\p{Lo}]")
 
 
 @dataclass(slots=True)

@@ -1,7 +1,5 @@
 """Turns labels into edits at offsets. Only a finishing step can change more than a word's case."""
 
-import regex
-
 from onnxpipe.families.base.labels import (
     ASCII_MARKS,
     MARK_OF,
@@ -13,13 +11,14 @@ from onnxpipe.families.base.labels import (
 )
 from onnxpipe.formats.scripts import is_unspaced
 from onnxpipe.formats.transcripts.paragraphs import is_paragraph_full
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.punctuation.casing import Caser, capitalized
 from onnxpipe.pipelines.punctuation.edits import Edit
 from onnxpipe.pipelines.punctuation.openers import SentenceOpener
 from onnxpipe.pipelines.punctuation.words import ScannedWord
 
-_SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}\n]")
-_SPACE = regex.compile(r"\s+")
+_SENTENCE_END = lazy_regex(r"[\p{Sentence_Terminal}\n]")
+_SPACE = lazy_regex(r"\s+")
 
 
 class _Paragraphs:

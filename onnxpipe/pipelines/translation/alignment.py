@@ -10,10 +10,11 @@ from onnxpipe.arrays import Array
 from onnxpipe.formats.breaks import CLAUSE, break_cost
 from onnxpipe.formats.scripts import UNSPACED, chunks, width
 from onnxpipe.formats.sentences import Span
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.translation.masks import PLACEHOLDER, PLACEHOLDER_RANGE
 
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]++"
-WORD = regex.compile(
+WORD = lazy_regex(
     rf"[{PLACEHOLDER_RANGE}]|[{UNSPACED}]\p{{M}}*|{_LETTERS}(?:(?:[-'’]|[.,:](?=\d)){_LETTERS})*",
     regex.V1,
 )

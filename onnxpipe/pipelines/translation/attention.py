@@ -6,17 +6,17 @@ ahead to the next one.
 """
 
 import numpy as np
-import regex
 
 from onnxpipe.arrays import Array
 from onnxpipe.decoding.driver import Decoder, encode
 from onnxpipe.families.base.translation import TranslationFamily
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.translation.alignment import WORD
 from onnxpipe.pipelines.translation.masks import PLACEHOLDER_RANGE, placeholder_number
 from onnxpipe.runtime.batches import Padding
 
 QUERIES = "source_queries"  # The output that only a graph built from a checkpoint has.
-_CHUNK = regex.compile(rf"([{PLACEHOLDER_RANGE}])|[^\s{PLACEHOLDER_RANGE}]+")
+_CHUNK = lazy_regex(rf"([{PLACEHOLDER_RANGE}])|[^\s{PLACEHOLDER_RANGE}]+")
 
 
 def _tokens(family: TranslationFamily, text: str) -> tuple[list[int], Array]:

@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 import regex
 
-_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]\p{L}+)?")
+from onnxpipe.lazy import lazy_regex
+
+_WORD = lazy_regex(r"[\p{L}\p{M}\p{N}]+(?:['’]\p{L}+)?")
 # What has small letters even in a text in capitals: McDONALD, iPHONE, 1990s, and 5 kg.
-_MIXED = regex.compile(r"(?<!\w)(?:\p{Lu}?\p{Ll}{1,2}\p{Lu}\w*|\p{Lu}{2,}s|\d+ ?\p{Ll}{1,3})(?!\w)")
-_SMALL_OR_CASELESS = regex.compile(r"[[\p{Ll}\p{Lo}]--[ßªº]]", regex.V1)
-_NO_WORD = regex.compile(r"[^AEIOUY\P{ASCII}]{2,}|.*\d.*")
+_MIXED = lazy_regex(r"(?<!\w)(?:\p{Lu}?\p{Ll}{1,2}\p{Lu}\w*|\p{Lu}{2,}s|\d+ ?\p{Ll}{1,3})(?!\w)")
+_SMALL_OR_CASELESS = lazy_regex(r"[[\p{Ll}\p{Lo}]--[ßªº]]", regex.V1)
+_NO_WORD = lazy_regex(r"[^AEIOUY\P{ASCII}]{2,}|.*\d.*")
 _LONGEST_ACRONYM = 5
 _DOTTED_I = ("az", "tr")
 

@@ -3,14 +3,13 @@
 from enum import Enum
 from typing import NamedTuple
 
-import regex
-
 from onnxpipe.formats.scripts import width
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.translation.echoes import is_echo
 from onnxpipe.pipelines.translation.figures import FigureComparison
 
 # A run of figures or of marks, which the search for loops among the tokens lets pass.
-_RUN = regex.compile(
+_RUN = lazy_regex(
     r"((?=[\d\W]{0,3}[1-9])\d{1,3}\W(?:\d{1,3}\W){0,3}?)\1{2,}|(\d\.\d\.)\2|([^\w\s] )\3{3,}"
 )
 # An answer's width may be so many times its source's and so much more, or that much less.

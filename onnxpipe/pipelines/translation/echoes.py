@@ -5,6 +5,7 @@ from itertools import pairwise
 import regex
 
 from onnxpipe.formats.scripts import UNSPACED, word_set
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.identification import COMMON_ENGLISH, ranked_languages
 
 # Frequent English words that other languages neither have nor borrow.
@@ -22,9 +23,9 @@ _LINKS = word_set(
     """a al an and at by da de del der di du el en et for from in la le of on the to und van von
     with y"""
 )
-_WORD = regex.compile(rf"[{UNSPACED}]{{1,2}}|\p{{L}}[\p{{L}}\p{{M}}]*(?:'\p{{L}}+)?")
-_ORDINARY = regex.compile(r"(?:[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{M}\p{Lm}']+)")
-_QUOTED = regex.compile(r"(?<=\w.*)[\"“„«][^\"“”«»]*[\"”“»]")
+_WORD = lazy_regex(rf"[{UNSPACED}]{{1,2}}|\p{{L}}[\p{{L}}\p{{M}}]*(?:'\p{{L}}+)?")
+_ORDINARY = lazy_regex(r"(?:[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{M}\p{Lm}']+)")
+_QUOTED = lazy_regex(r"(?<=\w.*)[\"“„«][^\"“”«»]*[\"”“»]")
 _COPIED = 0.6  # The share of a sentence's words that an echo has, each beside the same neighbour.
 _FEWEST_WORDS = 5  # With fewer ordinary words, a text may be the same in two languages.
 

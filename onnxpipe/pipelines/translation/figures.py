@@ -8,21 +8,22 @@ from typing import NamedTuple
 import regex
 
 from onnxpipe.formats.scripts import word_set
+from onnxpipe.lazy import lazy_regex
 
-_DIGIT = regex.compile(r"\d")
+_DIGIT = lazy_regex(r"\d")
 # Digits after a small letter are part of a name, such as x86, except in a time such as 19h30.
-_FIGURE = regex.compile(
+_FIGURE = lazy_regex(
     r"(?<![a-gi-z\d])(?:\d{1,3}(?:(?:[\p{Zs}'’]|, )\d{3}(?!\d))+|\d+)(?:[.,٫٬．，万萬億亿千]\d+)*"
 )
-_SEPARATOR = regex.compile(r"\D+")
-_THOUSANDS = regex.compile(r"(?!0)\d{1,3}(?:\D{1,2}\d{2,3})*\D{1,2}\d{3}|.*\p{Han}.*")
+_SEPARATOR = lazy_regex(r"\D+")
+_THOUSANDS = lazy_regex(r"(?!0)\d{1,3}(?:\D{1,2}\d{2,3})*\D{1,2}\d{3}|.*\p{Han}.*")
 # What may be several numbers: a time, a date, a version or a list.
-_SEVERAL = regex.compile(r"\d\d?\.\d\d|.*\s.*|\d+(?:\D\d+){2,}|\d+，\d+")
-_SCALE = regex.compile(
+_SEVERAL = lazy_regex(r"\d\d?\.\d\d|.*\s.*|\d+(?:\D\d+){2,}|\d+，\d+")
+_SCALE = lazy_regex(
     r"(?i)[\s-]?(?:[mb]i[lo]|tril|thous|hundred|taus|duizend|mii|mrd|mld|mln|md|lakh|crore"
     r"|(?:k|m|mm|b|bn|tn)\b)"
 )
-_CLOCK = regex.compile(
+_CLOCK = lazy_regex(
     r"(?i)\d\s?(?:[ap]\.?\s?m\b|h(?![a-z])|uhr|uur|heure|hora|o.clock|[時时点시]|[:.]\d\d(?!\d))"
     r"|\b(?:ore|ora|alle|las|às|at|um|om|klo|kl)\.? \d|noon|evening|night"
 )
@@ -37,10 +38,10 @@ _UNITS = {
     "gallon": (3.785, 4.546),
     "acre": (0.4047,),
 }
-_METRIC = regex.compile(r"(?i)m[eè]t[er]|kilo|gram|lit[er]|he[ck]t|(?<![a-z])(?:[kcm]?[mgl]|ha)\b")
-_DEGREES = regex.compile(r"(?i)degr|grad|°|celsius")
-_OUTLINE = regex.compile(r"\W*\d+(?:\.\d+)*\.?\s+\p{Lu}|\W*\d+(?:\.\d+)+")
-_CJK_NUMERAL = regex.compile(r"[〇一二三四五六七八九十百千万]{2}")
+_METRIC = lazy_regex(r"(?i)m[eè]t[er]|kilo|gram|lit[er]|he[ck]t|(?<![a-z])(?:[kcm]?[mgl]|ha)\b")
+_DEGREES = lazy_regex(r"(?i)degr|grad|°|celsius")
+_OUTLINE = lazy_regex(r"\W*\d+(?:\.\d+)*\.?\s+\p{Lu}|\W*\d+(?:\.\d+)+")
+_CJK_NUMERAL = lazy_regex(r"[〇一二三四五六七八九十百千万]{2}")
 # The languages whose words for thousands and millions `_SCALE` has.
 _KNOWN_SCALES = word_set("de en es fr it nl pt ro")
 _COUNTING = (
@@ -51,7 +52,7 @@ _COUNTING = (
 )
 _TENS = "twent thirty forty fifty|half sixty seventy eighty ninety hundred|centur"
 _NUMBER_WORDS = [
-    (regex.compile(rf"(?i)\b(?:{words})"), Decimal(value))
+    (lazy_regex(rf"(?i)\b(?:{words})"), Decimal(value))
     for value, words in [
         *enumerate(_COUNTING.split(), 1),
         *zip(range(20, 101, 10), _TENS.split(), strict=True),

@@ -9,9 +9,10 @@ import regex
 from onnxpipe.formats.documents.prose import Markup, Prose, Role, has_role, merged
 from onnxpipe.formats.scripts import space_between
 from onnxpipe.formats.sentences import SLOT, Span
+from onnxpipe.lazy import lazy_regex
 
-_RESERVED = regex.compile(r"[\ufffc\p{Co}\p{Cs}]|[\p{Cc}--\s]", regex.V1)
-_SLOTS = regex.compile(SLOT)
+_RESERVED = lazy_regex(r"[\ufffc\p{Co}\p{Cs}]|[\p{Cc}--\s]", regex.V1)
+_SLOTS = lazy_regex(SLOT)
 
 
 @dataclass(slots=True)

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import regex
 
+from onnxpipe.lazy import lazy_regex
+
 # A private-use character in the input is protected itself, so it can't be taken for a placeholder.
 _FIRST_PLACEHOLDER = 0xF0000
 PLACEHOLDER_RANGE = r"\U000f0000-\U000ffffd"
-PLACEHOLDER = regex.compile(rf"([{PLACEHOLDER_RANGE}])")
+PLACEHOLDER = lazy_regex(rf"([{PLACEHOLDER_RANGE}])")
 # What could pass for markup or a field, and so may not appear from nowhere.
-_SYNTAX = regex.compile(r"[{}<>`\\\ufffc\p{Co}\p{Cs}]|[\p{Cc}--\s]", regex.V1)
+_SYNTAX = lazy_regex(r"[{}<>`\\\ufffc\p{Co}\p{Cs}]|[\p{Cc}--\s]", regex.V1)
 
 
 def placeholder(number: int) -> str:
@@ -65,9 +67,9 @@ class MaskFormat:
 # A name-like mask reads best in a sentence, and the second is dropped least. A model may write X
 # in its own alphabet.
 _MASK_FORMATS = (
-    MaskFormat("X{}", regex.compile(r"(?<![A-Za-z])[XxХхΧＸ] ?(\d{1,3})(?!\d)")),
-    MaskFormat("_{}_", regex.compile(r"_ ?(\d{1,3}) ?_")),
-    MaskFormat("Q{}", regex.compile(r"(?<![A-Za-z])[QqＱ] ?(\d{1,3})(?!\d)")),
+    MaskFormat("X{}", lazy_regex(r"(?<![A-Za-z])[XxХхΧＸ] ?(\d{1,3})(?!\d)")),
+    MaskFormat("_{}_", lazy_regex(r"_ ?(\d{1,3}) ?_")),
+    MaskFormat("Q{}", lazy_regex(r"(?<![A-Za-z])[QqＱ] ?(\d{1,3})(?!\d)")),
 )
 
 

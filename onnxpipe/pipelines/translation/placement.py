@@ -11,10 +11,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 
-import regex
-
 from onnxpipe.formats.documents.prose import Markup, Prose, Role, has_role, merged, text_of
 from onnxpipe.formats.scripts import space_between
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.translation.alignment import WORD, TaggedPhrase, align_cuts, align_phrases
 from onnxpipe.pipelines.translation.masks import PLACEHOLDER, PLACEHOLDER_RANGE
 
@@ -23,7 +22,7 @@ Glosses = Mapping[str, TaggedPhrase]  # What is known of each phrase's translati
 _UNKNOWN = TaggedPhrase("", "", 0, 1)
 _DEEPEST = 16  # Pairs nested deeper are placed as single tags.
 _MARKS = rf"[^\s\p{{L}}\p{{N}}\p{{M}}{PLACEHOLDER_RANGE}]*"
-_MARKS_AFTER, _MARKS_BEFORE = regex.compile(_MARKS), regex.compile(f"(?r){_MARKS}")
+_MARKS_AFTER, _MARKS_BEFORE = lazy_regex(_MARKS), lazy_regex(f"(?r){_MARKS}")
 
 
 def _has_words(prose: Sequence[str | Markup]) -> bool:

@@ -7,18 +7,19 @@ import regex
 
 from onnxpipe.formats.scripts import UNSPACED
 from onnxpipe.formats.sentences import SLOT
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.translation.flat import FlatProse
 
 # Scripts in which no space marks off a word, or a word from its particles.
 UNDELIMITED = rf"{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}\p{{Tibetan}}\p{{Hangul}}"
 LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNDELIMITED}]]"
-_UNIT = regex.compile(rf"(?:{LETTER}|\p{{Cf}}|[™℠])+|(?!\s)\X", regex.V1)
+_UNIT = lazy_regex(rf"(?:{LETTER}|\p{{Cf}}|[™℠])+|(?!\s)\X", regex.V1)
 # A tokenizer folds these into look-alikes, so that 10² would become 102.
-_FOLDED = regex.compile(r"[\p{No}\p{So}\p{Sm}\p{Lm}\p{Nl}ºª--[\uff00-\uffef]]", regex.V1)
-_INVISIBLE = regex.compile(r"[\xad\u200b\u2060\ufeff]")
+_FOLDED = lazy_regex(r"[\p{No}\p{So}\p{Sm}\p{Lm}\p{Nl}ºª--[\uff00-\uffef]]", regex.V1)
+_INVISIBLE = lazy_regex(r"[\xad\u200b\u2060\ufeff]")
 _SHORT = rf"(?<!{LETTER}){LETTER}{{1,3}}+(?!{LETTER})"
 # A unit or a prefix that touches a span, as in `{size}MB`, and spans that touch, as in `%d:%d`.
-_CLUSTER = regex.compile(
+_CLUSTER = lazy_regex(
     rf"(?:{_SHORT})?{SLOT}(?:(?:{_SHORT}|[-+/\\:_.=]{{1,3}})?{SLOT})*+(?:{_SHORT})?", regex.V1
 )
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import regex
 
 from onnxpipe.formats.scripts import space_between
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.translation.capitals import in_capitals, in_ordinary_case, is_in_capitals
 from onnxpipe.pipelines.translation.checks import SURVIVABLE, TranslationProblem, Verdict
 from onnxpipe.pipelines.translation.echoes import copied_words
@@ -22,10 +23,10 @@ from onnxpipe.pipelines.translation.masks import (
 from onnxpipe.pipelines.translation.sentences import Candidate, SentenceTranslator
 from onnxpipe.runtime.batches import Progress
 
-_WORDS = regex.compile(r"(?s)([^\p{L}\p{N}]*)(.*\p{L}.*?)([\s\p{Ps}\p{Pi}\"]*)")
-_FINAL_MARK = regex.compile(r"\s?[\p{Terminal_Punctuation}]*$")
-_BARE_PHRASE = regex.compile(rf"[^{PLACEHOLDER_RANGE}]*[\p{{Cased}}\d]")
-_CLAUSE_END = regex.compile(r"(?<=(?:\S+ ){3}\S*[^\d\s](?:[,;:]| [-–—])[\"”]?) (?=(?:\S+ ){2}\S)")
+_WORDS = lazy_regex(r"(?s)([^\p{L}\p{N}]*)(.*\p{L}.*?)([\s\p{Ps}\p{Pi}\"]*)")
+_FINAL_MARK = lazy_regex(r"\s?[\p{Terminal_Punctuation}]*$")
+_BARE_PHRASE = lazy_regex(rf"[^{PLACEHOLDER_RANGE}]*[\p{{Cased}}\d]")
+_CLAUSE_END = lazy_regex(r"(?<=(?:\S+ ){3}\S*[^\d\s](?:[,;:]| [-–—])[\"”]?) (?=(?:\S+ ){2}\S)")
 _RETRY_BEAMS = 4  # A second attempt has at least so many beams, and twice as many after an echo.
 # These may come from the masks, and so may be cured by translating without them.
 _FOR_PIECES = (

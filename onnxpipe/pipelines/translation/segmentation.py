@@ -20,6 +20,7 @@ from onnxpipe.formats.documents.prose import (
 )
 from onnxpipe.formats.scripts import space_between
 from onnxpipe.formats.sentences import SLOT, clause_spans, sentence_spans
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.translation import placement
 from onnxpipe.pipelines.translation.alignment import WORD, TaggedPhrase, attended_words
 from onnxpipe.pipelines.translation.flat import FlatProse
@@ -35,11 +36,9 @@ from onnxpipe.pipelines.translation.terms import GlossaryMatcher
 
 Results = Mapping[SourceSentence, SentenceResult]
 
-_TOUCHES = regex.compile(r"[\p{Latin}\d_]")
-_LEAVES_AN_ADDRESS = regex.compile(
-    r"[\s\u3001-\u303f\uff01-\uff60]|[\p{P}--[/]]*+(?:\s|$)", regex.V1
-)
-_CLOSERS = regex.compile(r"[\p{Pe}\p{Pf}\p{Terminal_Punctuation}]*")
+_TOUCHES = lazy_regex(r"[\p{Latin}\d_]")
+_LEAVES_AN_ADDRESS = lazy_regex(r"[\s\u3001-\u303f\uff01-\uff60]|[\p{P}--[/]]*+(?:\s|$)", regex.V1)
+_CLOSERS = lazy_regex(r"[\p{Pe}\p{Pf}\p{Terminal_Punctuation}]*")
 
 
 def _is_positional(protected: Prose) -> bool:

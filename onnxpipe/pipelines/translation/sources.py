@@ -3,18 +3,17 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-import regex
-
 from onnxpipe.errors import InputError, notify
 from onnxpipe.formats.documents.prose import Prose
 from onnxpipe.formats.languages import Language, parse_language
 from onnxpipe.formats.messages.tags import is_tag
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.identification import SAMPLE, foreign_language, likeliest_language
 from onnxpipe.pipelines.translation.sentences import SentenceTranslator
 from onnxpipe.pipelines.translation.unreadable import lacks_english, unreadable_language
 
 # Only such marks, with more to follow, end a sentence in one language and not in another.
-_AMBIGUOUS = regex.compile(r"[.;:։።၏][^\w\n]*\w")
+_AMBIGUOUS = lazy_regex(r"[.;:։።၏][^\w\n]*\w")
 _SURE = 0.9  # The probability below which a detected language gets a notice.
 _TELLING = 200  # Fewer characters than this don't overrule the language that a file states.
 _MOST_SAMPLES = 25  # A text is refused only if none of so many samples can be read.

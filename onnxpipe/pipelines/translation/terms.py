@@ -15,14 +15,15 @@ from onnxpipe.formats.documents.spans import scan
 from onnxpipe.formats.glossaries import read_glossary
 from onnxpipe.formats.languages import Language, parse_language
 from onnxpipe.formats.sentences import SLOT
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.translation.flat import FlatProse
 from onnxpipe.pipelines.translation.protection import LETTER
 from onnxpipe.tokenizers.common import FilePath, check_text
 
 Glossary = Mapping[str, str | Mapping[str, str] | None] | Iterable[str] | FilePath
 
-_TOKEN = regex.compile(rf"{LETTER}+|(?!\s)\X", regex.V1)
-_OPENS_SENTENCE = regex.compile(r"(?<=(?:^|\p{Sentence_Terminal})\W{0,8})")
+_TOKEN = lazy_regex(rf"{LETTER}+|(?!\s)\X", regex.V1)
+_OPENS_SENTENCE = lazy_regex(r"(?<=(?:^|\p{Sentence_Terminal})\W{0,8})")
 
 
 def _spelling(flat: FlatProse, token: regex.Match[str]) -> str:

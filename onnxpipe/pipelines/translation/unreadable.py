@@ -10,15 +10,16 @@ from collections.abc import Collection
 import regex
 
 from onnxpipe.formats.scripts import UNSPACED
+from onnxpipe.lazy import lazy_regex
 from onnxpipe.pipelines.identification import ranked_languages
 from onnxpipe.pipelines.translation.echoes import ENGLISH
 
 _UNDELIMITED = rf"{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}\p{{Tibetan}}"
-_WORD = regex.compile(rf"[{_UNDELIMITED}]{{1,2}}|\p{{L}}[\p{{L}}\p{{M}}]*+(?:['’-]\p{{L}}++)*+")
-_SENTENCE_END = regex.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
-_RUN_END = regex.compile(r"[^\p{L}\p{M}\d '’\u200c\u200d\u0f0b-]|\s-")
-_CODE = regex.compile(r"[=_{}<>|\\*]|\w\(|\s-\w")
-_SIGN_OF_PROSE = regex.compile(r"\p{Sentence_Terminal}\W*$|[\p{L}--\p{ASCII}]", regex.V1)
+_WORD = lazy_regex(rf"[{_UNDELIMITED}]{{1,2}}|\p{{L}}[\p{{L}}\p{{M}}]*+(?:['’-]\p{{L}}++)*+")
+_SENTENCE_END = lazy_regex(r"\n|(?<=[.!?])\s|(?<=[。！？])")
+_RUN_END = lazy_regex(r"[^\p{L}\p{M}\d '’\u200c\u200d\u0f0b-]|\s-")
+_CODE = lazy_regex(r"[=_{}<>|\\*]|\w\(|\s-\w")
+_SIGN_OF_PROSE = lazy_regex(r"\p{Sentence_Terminal}\W*$|[\p{L}--\p{ASCII}]", regex.V1)
 _SHORTEST_RUN, _FEWEST_WORDS, _UNPUNCTUATED = 4, 7, 20
 _MOSTLY = 0.85  # A text with less than this share in other languages is mixed.
 _RULED_OUT = 1e-4  # The probability below which a text isn't in any of the model's languages.

@@ -1,6 +1,5 @@
 """Follows Word's fields, such as a page number, whose code and result are spread over many runs."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,9 +7,10 @@ from onnxpipe.formats.documents.prose import Role
 from onnxpipe.formats.documents.word.properties import attribute
 from onnxpipe.formats.documents.word.runs import Atom, Xml
 from onnxpipe.formats.markup import Element
+from onnxpipe.lazy import lazy_re
 
 # The result of a link or a table of contents is prose. Word computes that of any other field.
-HOLDS_PROSE = re.compile(r"\s*(?i:HYPERLINK|TOC)\b")
+HOLDS_PROSE = lazy_re(r"\s*(?i:HYPERLINK|TOC)\b")
 # These name a field's markup: its begin, what lies within it, and what prose may follow.
 _FIRST, WITHIN, _LAST = "field's first", "field", "field's last"
 _LONGEST_CODE = 100  # Only its first word matters.

@@ -11,6 +11,7 @@ from onnxpipe.formats.documents.word.fields import HOLDS_PROSE, WITHIN, Fields, 
 from onnxpipe.formats.documents.word.properties import Part, attribute, is_on, setting
 from onnxpipe.formats.documents.word.runs import NO_BREAK_HYPHEN, Atom, Runs, Text, Xml
 from onnxpipe.formats.markup import Element
+from onnxpipe.lazy import lazy_re
 
 DELETED = ("del", "moveFrom")
 CHARACTERS = {"noBreakHyphen": NO_BREAK_HYPHEN, "softHyphen": ""}
@@ -21,9 +22,7 @@ _DROPPED = ("proofErr", "lastRenderedPageBreak", "rPr")
 _WORDS = ("fldSimple", "sdt", "oMath", "sym", "ruby", "pgNum", "object")
 # Word fills such a content control from elsewhere, or accepts only certain values in it.
 _FILLED_CONTROLS = ("dataBinding", "dropDownList", "date", "checkbox", "citation", "bibliography")
-_CODE_STYLE = re.compile(
-    r"(?i)(?:source|html|inline)?code(?:char|block)?|verbatim.*|htmlpre.*|.*Tok"
-)
+_CODE_STYLE = lazy_re(r"(?i)(?:source|html|inline)?code(?:char|block)?|verbatim.*|htmlpre.*|.*Tok")
 _MARKS_A_BLANK = ("u", "strike", "highlight", "shd")
 _LONGEST_INDEX = 4  # A longer superscript or subscript is prose.
 

@@ -4,6 +4,7 @@ import re
 
 from onnxpipe.formats.languages import is_right_to_left, parse_language
 from onnxpipe.formats.markup import Element
+from onnxpipe.lazy import lazy_re
 
 # A run's properties that a reader can see, each as its name and its XML.
 Style = frozenset[tuple[str, str]]
@@ -23,7 +24,7 @@ _AFTER_DIRECTION = (
 _UNSEEN = ("lang", "noProof", "rtl", "cs", "bCs", "iCs", "szCs")
 # Word formats Arabic, Hebrew, Indic and Thai text by a second set of properties.
 _COMPLEX = {"b": "bCs", "i": "iCs", "sz": "szCs"}
-_HINT = re.compile(r"""\s(?:\w+:)?hint=["']\w*["']""")
+_HINT = lazy_re(r"""\s(?:\w+:)?hint=["']\w*["']""")
 # Word's dictionaries are for locales. These are the usual ones, where a code doesn't double itself.
 _REGIONS = (
     "af-ZA am-ET ar-SA be-BY bn-IN bs-BA ca-ES cs-CZ cy-GB da-DK el-GR en-US et-EE eu-ES fa-IR"

@@ -5,6 +5,7 @@ these graphs.
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from onnxpipe.graphs.attention import (
 )
 from onnxpipe.graphs.convolution import gated_convolution
 from onnxpipe.graphs.graph import Graph
-from onnxpipe.graphs.layers import BATCH, SEQUENCE, linear, position_ids, token_ids
+from onnxpipe.graphs.layers import BATCH, SEQUENCE, linear, position_ids, rms_norm, token_ids
 from onnxpipe.graphs.output_layers import output_layer
 from onnxpipe.graphs.rotary import Rotary
 from onnxpipe.kernels.packing import DOMAIN
@@ -34,6 +35,14 @@ from onnxpipe.runtime.targets import (
 
 _SOURCES = "encoder_batch_size"
 _PARTS = ("key", "value")
+
+
+class HeadNorms(NamedTuple):
+    """Names the RMSNorms that each head of a layer's queries and keys goes through (QK-norm)."""
+
+    queries: str
+    keys: str
+    epsilon: float
 
 
 def _cache_type(g: Graph, heads: Heads) -> np.dtype[np.floating]:
@@ -166,8 +175,24 @@ class DecoderBuilder:
             return ""
         return padding_mask(self._g, "encoder_attention_mask", _SOURCES)
 
+    def _with_head_norms(self, qkv: str, norms: HeadNorms) -> list[str]:
+        """Splits queries, keys and values, and normalizes each head of the first two."""
+        g, (q, k, v) = self._g, self._heads.split_qkv(self._g, qkv)
+
+        def normalized(x: str, name: str) -> str:
+            by_head = g.reshape(x, 0, 0, -1, self._heads.size)
+            return g.reshape(rms_norm(g, by_head, name, norms.epsilon), 0, 0, -1)
+
+        return [normalized(q, norms.queries), normalized(k, norms.keys), v]
+
     def self_attention(
-        self, layer: int, qkv: str | list[str], *, rotary: Rotary | None = None, bias: str = ""
+        self,
+        layer: int,
+        qkv: str,
+        *,
+        norms: HeadNorms | None = None,
+        rotary: Rotary | None = None,
+        bias: str = "",
     ) -> str:
         """Computes causal self-attention, and appends the new keys and values to the KV cache.
 
@@ -177,8 +202,8 @@ class DecoderBuilder:
 
         Args:
             layer: The layer's index.
-            qkv: The queries, keys and values, each [batch, sequence, its heads * head size], as a
-                list or side by side as `linear` gives them.
+            qkv: The queries, keys and values, side by side as `linear` gives them.
+            norms: Norms to apply to the queries and keys, before any `rotary`.
             rotary: Rotary position embeddings to apply to the queries and keys.
             bias: The result of `relative_bias`, for `positions` and `key_positions`.
 
@@ -186,10 +211,10 @@ class DecoderBuilder:
             A value of the queries' shape. The caller applies the output projection.
         """
         g, heads = self._g, self._heads
-        if self._ours and not isinstance(qkv, str):
-            qkv = g.op("Concat", *qkv, axis=-1)
-        if isinstance(qkv, str):
-            qkv = [qkv, "", ""] if self._fused else heads.split_qkv(g, qkv)
+        if norms and not self._ours:
+            parts = self._with_head_norms(qkv, norms)
+        else:
+            parts = [qkv, "", ""] if self._fused else heads.split_qkv(g, qkv)
 
         def shape(length: str) -> list[int | str]:
             return [BATCH, heads.kv_count, length, heads.size]
@@ -198,22 +223,27 @@ class DecoderBuilder:
         past = [g.input(name, self._cache_type, shape("past")) for name in names]
         extra = [rotary.cos, rotary.sin] if rotary else ["", ""]
         if self._ours:
-            inputs = qkv[0], *past, self._row_lengths, own_form(g, bias), *extra
+            inputs = [qkv, *past, self._row_lengths, own_form(g, bias), *extra]
+            settings = heads.settings
+            if norms:
+                factors = [g.weights[f"{name}.weight"] for name in (norms.queries, norms.keys)]
+                inputs.append(g.constant(np.stack(factors)))
+                settings |= {"epsilon": float(norms.epsilon)}
             attended, *present = g.multi_output_op(
-                f"{DOMAIN}.CachedAttention", 3, *inputs, **heads.settings
+                f"{DOMAIN}.CachedAttention", 3, *inputs, **settings
             )
         elif self._fused:
             attended, *present = g.multi_output_op(
                 "com.microsoft.GroupQueryAttention",
                 3,
-                *(*qkv, *past, *self._lengths, *extra, *(["", bias] if bias else [])),
+                *(*parts, *past, *self._lengths, *extra, *(["", bias] if bias else [])),
                 num_heads=heads.count,
                 kv_num_heads=heads.kv_count,
                 scale=heads.scale,
                 do_rotary=int(rotary is not None),
             )
         else:
-            q, k, v = (split_heads(g, x, heads.size) for x in qkv)
+            q, k, v = (split_heads(g, x, heads.size) for x in parts)
             if rotary:
                 q, k = (rotary.apply(g, x, self._head_positions) for x in (q, k))
             present = list(map(self._append_to_cache, past, (k, v)))

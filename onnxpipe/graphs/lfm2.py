@@ -2,14 +2,13 @@
 
 from onnxpipe.graphs.attention import Heads
 from onnxpipe.graphs.checkpoint import Checkpoint
-from onnxpipe.graphs.decoder import DecoderBuilder
+from onnxpipe.graphs.decoder import DecoderBuilder, HeadNorms
 from onnxpipe.graphs.graph import Build, Graph
 from onnxpipe.graphs.layers import (
     add_residual,
     embedding_and_head,
     gated_feed_forward,
     linear,
-    linears,
     rms_norm,
 )
 from onnxpipe.graphs.rotary import Rotary
@@ -31,15 +30,11 @@ def build(files: Build, weights: Checkpoint) -> None:
     )
     embedding, head = embedding_and_head(g)
 
-    def norm_each_head(x: str, name: str) -> str:
-        return g.reshape(rms_norm(g, g.reshape(x, 0, 0, -1, heads.size), name, epsilon), 0, 0, -1)
-
     def attention(x: str, index: int, name: str) -> str:
-        q, k, v = linears(g, x, *(f"{name}.{part}_proj" for part in "qkv"))
-        q, k = norm_each_head(q, f"{name}.q_layernorm"), norm_each_head(k, f"{name}.k_layernorm")
-        return linear(
-            g, decoder.self_attention(index, [q, k, v], rotary=rotary), f"{name}.out_proj"
-        )
+        qkv = linear(g, x, *(f"{name}.{part}_proj" for part in "qkv"))
+        norms = HeadNorms(f"{name}.q_layernorm", f"{name}.k_layernorm", epsilon)
+        x = decoder.self_attention(index, qkv, norms=norms, rotary=rotary)
+        return linear(g, x, f"{name}.out_proj")
 
     def convolution(x: str, index: int, name: str) -> str:
         x = decoder.convolve(index, linear(g, x, f"{name}.in_proj"), f"{name}.conv")

@@ -89,7 +89,7 @@ static void cache_task(void *given, size_t task) {
         work->has_failed = 1;
 }
 
-enum { QUERIES, KEYS, VALUES, LENGTHS, BIASES, COS, SIN, CACHE_INPUTS };
+enum { QUERIES, KEYS, VALUES, LENGTHS, BIASES, COS, SIN, NORMS, CACHE_INPUTS };
 
 // The tokens are shared evenly among the cache's rows, so that a source's beams read one row.
 static Status read_cache(const Kernel *kernel, void *context, int is_own, Tensor *in,
@@ -139,7 +139,9 @@ static Status cached_attention(void *given, void *context) {
     CachedAttention *job = &work.job;
     TRY(read_cache(given, context, 1, in, &work));
     job->cos = in[COS].data, job->sin = in[SIN].data;
+    job->norms = in[NORMS].data, job->epsilon = ((const Kernel *)given)->epsilon;
     REQUIRE(in[SIN].size == in[COS].size, "the sines don't fit the cosines");
+    REQUIRE(is_absent_or_of(in + NORMS, 2 * job->heads.size), "the norms don't fit the heads");
     for (int64_t row = 0; in[COS].axes && row < work.rows; row++)
         REQUIRE(job->lengths[row] * job->heads.size / 2 <= in[COS].size,
                 "a position is out of range");

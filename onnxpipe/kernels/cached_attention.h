@@ -6,15 +6,23 @@
 
 #include <stdlib.h>
 
+#include "rows.h"
 #include "softmax.h"
 
 enum { CACHE_PREFETCH_BYTES = 2048 };
 
-// Copies one head of a token, with rotary position embeddings if there are any.
-INLINE void rotate(const CachedAttention *job, const float *x, int64_t position, float *y) {
-    const int64_t half = job->heads.size / 2;
+// Copies a token's query or key, with its norm and rotary position embeddings if there are any.
+INLINE void read_head(const CachedAttention *job, const float *x, int is_key, int64_t position,
+                      float *y) {
+    const int64_t size = job->heads.size, half = size / 2;
+    float normalized[MOST_HEAD_SIZE];
+    if (job->norms) {
+        const Rows head = {x, job->norms + is_key * size, NULL, 1, size, RMS_NORM, job->epsilon};
+        normalize(&head, 0, normalized);
+        x = normalized;
+    }
     if (!job->cos) {
-        memcpy(y, x, sizeof(float) * 2 * half);
+        memcpy(y, x, sizeof(float) * size);
         return;
     }
     for (int64_t at = 0; at < half; at += 8) {
@@ -33,7 +41,7 @@ static void append(const CachedAttention *job, int64_t row, int64_t token) {
     for (int64_t head = 0; head < job->kv_heads; head++) {
         const int64_t place = ((row * job->kv_heads + head) * job->capacity + position) * size;
         float rotated[MOST_HEAD_SIZE];
-        rotate(job, keys + head * size, position, rotated);
+        read_head(job, keys + head * size, 1, position, rotated);
         store_halves(job->keys + place, rotated, size);
         store_halves(job->values + place, keys + (job->kv_heads + head) * size, size);
     }
@@ -110,7 +118,7 @@ INLINE void attend_tile(int tile, int64_t size, const CachedAttention *job, int6
         tokens[each] = query / group, own_heads[each] = kv_head * group + query % group;
         const float *x = job->x + (row * job->tokens + tokens[each]) * job->width;
         float *own = queries + each * size;
-        rotate(job, x + own_heads[each] * size, past + tokens[each], own);
+        read_head(job, x + own_heads[each] * size, 0, past + tokens[each], own);
         for (int64_t at = 0; at < size; at += LANES)
             store(own + at, load(own + at) * heads->scale);
     }

@@ -67,10 +67,12 @@ typedef struct {
 
 // Attention from `tokens` tokens in each row to that row's cache of 16-bit floats. If it is causal,
 // the tokens are the last of the row's length, and each has keys and values after its queries.
+// With `norms`, each query and key gets an RMSNorm. The keys' factors follow the queries'.
 typedef struct {
     Heads heads;
     int64_t tokens, width, kv_heads, capacity;
-    const float *x, *cos, *sin;
+    const float *x, *cos, *sin, *norms;
+    float epsilon;
     const int64_t *lengths;
     uint16_t *keys, *values;
     float *y;

@@ -73,7 +73,7 @@ static const Operator OPERATORS[] = {
     OPERATOR("CrossAttention", cross_attention, INPUTS(3, FLOAT, FLOAT16, FLOAT16, INT64),
              OUTPUTS(FLOAT)),
     OPERATOR("CachedAttention", cached_attention,
-             INPUTS(4, FLOAT, FLOAT16, FLOAT16, INT64, FLOAT, FLOAT, FLOAT),
+             INPUTS(4, FLOAT, FLOAT16, FLOAT16, INT64, FLOAT, FLOAT, FLOAT, FLOAT),
              OUTPUTS(FLOAT, FLOAT16, FLOAT16)),
     OPERATOR("GatedConvolution", gated_convolution, INPUTS(3, FLOAT, FLOAT, FLOAT, FLOAT),
              OUTPUTS(FLOAT, FLOAT)),

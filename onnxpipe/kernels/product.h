@@ -60,10 +60,10 @@ __attribute__((noinline)) static void sum_tile(const uint8_t *x, int64_t stride,
                                                Upcoming *upcoming, Tile tile) {
     if (rows == TILE_ROWS && !is_first && panel.form == BYTES)
         return sum_rows(TILE_ROWS, BYTES, 0, x, stride, width, panel, upcoming, tile);
-    if (rows == 1 && sum_single_row(x, width, panel, tile[0]))
-        return;
+    if (rows == 1 && panel.form != HALVES)
+        return sum_single_row(x, width, panel, tile[0]);
     UNROLLED for (int form = BYTES; form <= HIGH_HALVES; form++) {
-        UNROLLED for (int count = 1; count <= TILE_ROWS; count++) {
+        UNROLLED for (int count = form == HALVES ? 1 : 2; count <= TILE_ROWS; count++) {
             if (panel.form == form && rows == count)
                 sum_rows(count, form, 1, x, stride, width, panel, upcoming, tile);
         }

@@ -90,13 +90,12 @@ INLINE void sum_counts(int form, const uint8_t *x, int64_t width, const int8_t *
     }
 }
 
-// Sums a row's products with a panel, or returns 0 if its form is left to the tiles.
-INLINE int sum_single_row(const uint8_t *x, int64_t width, Panel panel, int32_t *sums) {
+// Sums a row's products with a panel in any form but HALVES, which already lies in two places.
+INLINE void sum_single_row(const uint8_t *x, int64_t width, Panel panel, int32_t *sums) {
     if (panel.form == BYTES)
         sum_bytes(x, width, panel.bytes, sums);
     else if (panel.form == NIBBLES)
         sum_counts(NIBBLES, x, width, panel.bytes, sums);
-    else if (panel.form == HIGH_HALVES)
+    else
         sum_counts(HIGH_HALVES, x, width, panel.bytes, sums);
-    return panel.form != HALVES;
 }

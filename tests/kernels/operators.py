@@ -271,18 +271,23 @@ def cache_case(seed):
     angles, (by_offset, biases) = normal(rng, 80, size // 2), bias_case(rng, heads, seed % 3 == 0)
     rotary = [None, None] if seed % 3 == 0 else [np.cos(angles), np.sin(angles)]
     x = normal(rng, 3, tokens, (heads + 2 * kv_heads) * size)
-    return [x, *cache, lengths, biases, *rotary], {"heads": heads, "scale": 0.25}, by_offset
+    norms = normal(rng, 2, size) if seed % 4 == 1 else None
+    attributes = {"heads": heads, "scale": 0.25, "epsilon": 1e-5}
+    return [x, *cache, lengths, biases, *rotary, norms], attributes, by_offset
 
 
 def check_cached_attention(library):
     for seed in range(30):
         tensors, attributes, by_offset = cache_case(seed)
-        (x, keys, values, lengths, _, cos, sin), heads = tensors, attributes["heads"]
+        (x, keys, values, lengths, _, cos, sin, norms), heads = tensors, attributes["heads"]
         got, *present = run(library, "CachedAttention", tensors, 1 + seed % 2, **attributes)
         for row, length in enumerate(lengths):
             positions = np.arange(length - x.shape[1], length)
             split = x[row].reshape(len(positions), -1, keys.shape[-1]).swapaxes(0, 1)
             turned, v = np.split(split, [heads + keys.shape[1]])
+            if norms is not None:
+                factors = norms[(np.arange(len(turned)) >= heads).astype(int), None]
+                turned = normalized(turned, packing.RMS_NORM, factors, None)
             if cos is not None:
                 (a, b), c, s = np.split(turned, 2, -1), cos[positions], sin[positions]
                 turned = np.concatenate([a * c - b * s, b * c + a * s], -1)

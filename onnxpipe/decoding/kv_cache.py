@@ -117,9 +117,16 @@ class InPlaceKVCache(KVCache):
     def outputs(self) -> Sequence[str]:
         return ()
 
+    @property
+    def _places(self) -> int:
+        """Is the number of rows that the buffers have room for."""
+        return len(next(iter(self._buffers.values())))
+
     def reserve(self, needed: int) -> int:
         if needed > self._capacity:
-            self._reallocate(np.arange(len(self.lengths)), _with_room(needed))
+            # The places of rows that have just left are kept, since newcomers may take them.
+            rows = len(self.lengths)
+            self._reallocate(np.arange(rows), _with_room(needed), min(self._places, 2 * rows))
         return needed
 
     def bind(self, session: Session) -> Binding:
@@ -142,12 +149,13 @@ class InPlaceKVCache(KVCache):
         self._binding = None
 
     def _extend_tensors(self, others: Sequence[Self]) -> None:
-        row, held = len(self.lengths), len(next(iter(self._buffers.values())))
+        row, places = len(self.lengths), self._places
         count = row + sum(len(other.lengths) for other in others)
         needed = max(cache.length for cache in (self, *others)) + 1
-        if count > held or needed > self._capacity:
-            # The rows double, so a batch that fills up row by row is seldom copied.
-            self._reallocate(np.arange(row), _with_room(needed), 1 << (count - 1).bit_length())
+        if count > places or needed > self._capacity:
+            # The places double, so a batch that fills up row by row is seldom copied.
+            places = 1 << (count - 1).bit_length() if count > places else min(places, 2 * count)
+            self._reallocate(np.arange(row), _with_room(needed), places)
         for other in others:
             own, filled = slice(row, row := row + len(other.lengths)), slice(other.length)
             for name, buffer in self._buffers.items():

@@ -130,6 +130,18 @@ def test_a_newcomer_takes_the_place_of_a_row_that_left(kind, tmp_path):
     model.check(batch, [0, 2, 1, 0], [5, 12, 1, 20])
 
 
+def test_a_place_that_was_left_is_still_there_after_the_rows_have_grown(tmp_path):
+    model = Model("llama fused", tmp_path)
+    batch = model.fed(0, 30).cache.join([model.fed(row, 2).cache for row in (1, 2)])
+    batch.select(np.array([0, 1]))
+    batch.keys.reserve(100)
+    before, size = dict(batch.keys.tensors), batch.nbytes
+    batch.extend([model.fed(2, 9).cache])
+    assert all(np.shares_memory(before[name], batch.tensors[name]) for name in before)
+    assert batch.nbytes == size == sum(tensor.nbytes for tensor in batch.tensors.values())
+    model.check(batch, [0, 1, 2], [30, 2, 9])
+
+
 @pytest.mark.parametrize("name", ["llama", "lfm2", "t5", "m2m100", "marian"])
 @pytest.mark.parametrize("precision", ["int8", "int4"])
 def test_our_operators_give_the_same_bits_in_any_batch_and_any_chunks(name, precision, tmp_path):

@@ -10,7 +10,7 @@ from onnxpipe.arrays import Array
 from onnxpipe.errors import ModelError
 from onnxpipe.families.base import BERT_ARCHITECTURES, UnknownModel
 from onnxpipe.families.base.labels import MARK_OF, Case, Label, Mark
-from onnxpipe.families.base.punctuation import PunctuationFamily, by_mark
+from onnxpipe.families.base.punctuation import SPARE_POSITIONS, PunctuationFamily, by_mark
 from onnxpipe.runtime.batches import Batch, Padding
 from onnxpipe.runtime.windows import Stride
 from onnxpipe.tokenizers.encoders import EncoderTokenizer
@@ -67,8 +67,7 @@ class Classifier(PunctuationFamily):
         self._tokenizer = EncoderTokenizer.load(
             self.files.tokenizer(EncoderTokenizer.LAYOUTS, EncoderTokenizer.EXTRAS)
         )
-        # Two positions go to the framing, and RoBERTa leaves two more unused.
-        size = min(LONGEST_WINDOW, config.get("max_position_embeddings", 512) - 4)
+        size = min(LONGEST_WINDOW, config.get("max_position_embeddings", 512) - SPARE_POSITIONS)
         self.stride = Stride(size, size - size // 4, size // 8)
         self.sample_tokens = min(self.sample_tokens, size)
         self.padding = Padding(config.get("pad_token_id") or 0)

@@ -39,6 +39,16 @@ def with_adapter(folder, settings=None, change=lambda tensors: tensors):
     return preset(tiny.checkpoint("lora-classifier", folder), 'adapter = "lora"')
 
 
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_a_stride_must_fit_the_models_positions(kind, tmp_path):
+    folder = tiny.checkpoint(f"{kind}-classifier", tmp_path)
+    most = json.loads((folder / "config.json").read_text())["max_position_embeddings"] - 4
+    widest = Punctuator(preset(folder, f"[punctuate]\nstride = [{most}, 9, 2]"), precision="fp32")
+    assert len(widest("we went home " * most).split()) == 3 * most
+    with pytest.raises(ModelError, match=f"takes only {most}. Lower its first number"):
+        Punctuator(preset(folder, f"[punctuate]\nstride = [{most + 1}, 9, 2]"), precision="fp32")
+
+
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta", "xlm-roberta", "lora"])
 def test_logits_match_and_marks_are_read_from_the_labels(kind, tmp_path):
     name = f"{kind}-classifier"

@@ -7,9 +7,11 @@ import shutil
 
 import numpy as np
 import onnx
+import pytest
 import sherpa_onnx
 
 from onnxpipe import Punctuator, Segment, Transcript, Word
+from onnxpipe.errors import ModelError
 from onnxpipe.runtime.devices import Device
 from onnxpipe.runtime.sessions import Session
 from tests.seeded import FIXTURES, recorded_arrays
@@ -111,6 +113,16 @@ def test_the_fixed_size_export_reads_tokens_json_and_decides_every_token(tmp_pat
     marks = [["", "", "，", "。", "？", "、"][label] for label in logits[0, :56].argmax(1)]
     assert any(marks)
     assert result.startswith("".join(map(str.__add__, text, marks)))
+
+
+def test_a_stride_must_fit_the_fixed_size_export(tmp_path):
+    shutil.copy(FIXTURES / "exports/ct-transformer-64/model.onnx", tmp_path)
+    (tmp_path / "tokens.json").write_text(json.dumps(CT_TOKENS))
+    (file := tmp_path / "mine.toml").write_text(
+        'extends = "ct-transformer"\npunctuate.stride = [65, 40, 10]'
+    )
+    with pytest.raises(ModelError, match="window of 65 tokens, and the model takes only 64"):
+        Punctuator(file, path=tmp_path)
 
 
 def test_a_stream_gives_the_whole_texts_marks():

@@ -25,6 +25,7 @@ from onnxpipe.store.files import ModelFiles
 BATCH_TOKENS = 2048
 _WORKER_BATCH_TOKENS = 512  # Smaller, so that a block of text has a few batches for each worker.
 _LIVE_STEP = 4
+SPARE_POSITIONS = 4  # Two go to a window's framing, and RoBERTa leaves two more unused.
 
 
 def by_mark(logits: Array, marks: Sequence[Mark]) -> Array:
@@ -70,9 +71,23 @@ class PunctuationFamily(Family):
     def __init__(self, preset: Preset, files: ModelFiles, open_graphs: OpenGraphs) -> None:
         super().__init__(preset, files, open_graphs)
         self.languages = preset.punctuate.languages or self.languages
+        self._check_stride()
         path = preset.punctuate.lexicon
         forms = read_model_text(Path(path)).split() if path else []
         self.lexicon = {form.lower(): form for form in forms if len(form.lower()) == len(form)}
+
+    def _check_stride(self) -> None:
+        """Refuses a preset's window that a fixed-size export or a model's positions can't hold."""
+        if not (given := self.preset.punctuate.stride):
+            return
+        most = max(self.padding.widths, default=given[0])
+        if self.architectures:
+            most = min(most, self.config.get("max_position_embeddings", 512) - SPARE_POSITIONS)
+        if given[0] > most:
+            raise ModelError(
+                f"In the preset '{self.preset.name}', 'punctuate.stride' has a window of "
+                f"{given[0]} tokens, and the model takes only {most}. Lower its first number."
+            )
 
     @abstractmethod
     def encode(self, words: list[str]) -> list[list[int]]:

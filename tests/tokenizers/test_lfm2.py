@@ -82,6 +82,17 @@ def test_a_vocabulary_in_memory_gives_the_files_ids(tokenizer, ntrex_lines):
         assert made.encode(line, special=True) == tokenizer.encode(line, special=True)
 
 
+@pytest.mark.parametrize("first", ["x", " ", "x y", "#version"])
+def test_a_merge_keeps_a_token_that_a_line_of_merges_could_not_spell(first, tmp_path):
+    merges = [(first[:at], first[at]) for at in range(1, len(first))] + [(first, "!")]
+    tokens = dict.fromkeys([*first, "!", *map("".join, merges)])
+    vocab = {token: index for index, token in enumerate(tokens)}
+    tokenizers.Tokenizer(tokenizers.models.BPE(vocab, merges)).save(
+        str(tmp_path / "tokenizer.json")
+    )
+    assert Lfm2Tokenizer.load(tmp_path).encode(f"{first}!") == [vocab[f"{first}!"]]
+
+
 def test_byte_fallback_in_a_file_and_in_memory(tmp_path):
     tokens = ["h", "i", "▁", "hi", "▁hi", "<s>", *(f"<0x{byte:02X}>" for byte in range(256))]
     vocab, merges = {token: index for index, token in enumerate(tokens)}, [("h", "i"), ("▁", "hi")]

@@ -1,4 +1,4 @@
-"""Fits the weights in `onnxpipe.pipelines.punctuation.pauses`, and scores them on other calls.
+"""Fits weights for `onnxpipe.pipelines.punctuation.pauses`, and scores them and the shipped ones.
 
 python -m training.fit_pauses TIMED_WORDS CACHE_FOLDER
 """
@@ -146,14 +146,14 @@ def main() -> None:
     weights = fit_weights(list(fitting.values()))
     print(*(f"{name}={value}," for name, value in weights._asdict().items()), sep="\n")
 
-    print("\n| model | calls | words | no times | the offset alone | with times |")
-    print("|---" * 6 + "|")
+    print("\n| model | calls | words | no times | the offset alone | with times | fitted again |")
+    print("|---" * 7 + "|")
     for model, calls in models.items():
         for title, names in ((f"{len(seen[1::2])} others", seen[1::2]), ("unseen", [UNSEEN_CALL])):
             own = [calls[name] for name in names]
             scores = (
-                *(score_offset(own, o) for o in (0, weights.offset)),
-                score_weights(own, weights),
+                *(score_offset(own, o) for o in (0, WEIGHTS.offset)),
+                *(score_weights(own, each) for each in (WEIGHTS, weights)),
             )
             cells = " | ".join(f"{f1:.1f}, {edits:.1f}" for f1, edits in scores)
             print(f"| `{model}` | {title} | {sum(len(c.logits) for c in own):,} | {cells} |")

@@ -13,7 +13,7 @@ from onnxpipe.pipelines.punctuation.words import ScannedWord
 
 
 class PauseWeights(NamedTuple):
-    """What is added to the logits of marks. `python -m training.fit_pauses` prints the values.
+    """What is added to the logits of marks. `python -m training.fit_pauses` fits such values.
 
     Attributes:
         seconds: Lengths of a pause. The weights are interpolated between them, and stay level

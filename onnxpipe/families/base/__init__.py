@@ -1,9 +1,7 @@
 """What every family offers. The modules beside this one add what each task needs."""
 
-import gc
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,6 +9,7 @@ from onnxpipe.arrays import Array
 from onnxpipe.configs.schema import Preset, Role, Task
 from onnxpipe.families.base.exports import find_export
 from onnxpipe.runtime.devices import Device
+from onnxpipe.runtime.memory import many_small_objects
 from onnxpipe.runtime.sessions import Session
 from onnxpipe.runtime.targets import Target
 from onnxpipe.store.files import ModelFiles
@@ -21,18 +20,6 @@ OpenGraphs = Callable[[], Mapping[Role, Session]]
 BERT_ARCHITECTURES = dict.fromkeys(
     ("bert", "distilbert", "roberta", "xlm-roberta"), "onnxpipe.graphs.bert:build"
 )
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Pauses the search for cycles, which a vocabulary's many lists would keep setting off."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def token_limit(files: ModelFiles, config: dict[str, Any], asked: object = None) -> int:
@@ -123,7 +110,7 @@ class Family(ABC):
     def __init__(self, preset: Preset, files: ModelFiles, open_graphs: OpenGraphs) -> None:
         """Loads a model. The tokenizer comes first, so that a broken one fails before a build."""
         self.preset, self.files = preset, files
-        with _no_garbage_collection():
+        with many_small_objects():
             self.load_tokenizer()
         self.sessions = open_graphs()
         self.inspect_graphs()

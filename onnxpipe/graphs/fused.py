@@ -55,7 +55,7 @@ class Product:
     Attributes:
         rows: The input.
         row_constants: What `rows.constants` gave.
-        matrix: The weights, their sums and their scales, from `packing`.
+        matrix: The weights, and their sums, scales and norms, from `packing`.
         width: The number of outputs.
         form: How `matrix` stores its weights, such as `packing.BYTES`.
         rotates: Whether each 32 inputs are multiplied by a Hadamard matrix, with no scale.

@@ -4,14 +4,15 @@
 // widening each sum. Here a whole run of inputs is added up before that. Each 16-bit lane then
 // holds eight products, whose sum is at most the norm of their inputs times the norm of their
 // weights (Cauchy-Schwarz). A run whose bound passes 16 bits is widened step by step, so all sums
-// are exact.
+// are exact. The weights' norms are stored with them.
 #pragma once
 
 #include "weights.h"
 
 enum {
     BAND_ROWS = 64,       // Their sums and inputs stay in the first-level cache.
-    LEAST_BAND_ROWS = 10, // With fewer, checking the weights costs more than it saves.
+    LEAST_BAND_ROWS = 10, // With fewer, preparing each run costs more than it saves.
+    NORM_PREFETCH_BYTES = 128,
     RUN_STEPS = RUN / 4,
     PARTS = SUMS / 4, // The registers across the panel whose weights are held for a run.
 };
@@ -54,17 +55,13 @@ INLINE void find_limits(const Product *job, int64_t first, int64_t rows, int64_t
                      _mm_cvttps_epi32(_mm_min_ps(bounds, _mm_set1_ps(UINT16_MAX - 1))));
 }
 
-INLINE int are_within(Register weights[RUN_STEPS][PARTS], Register limits) {
-    Register excess = {0};
-    EACH_PART(part) {
-        Register squares = {0};
-        EACH_STEP(step) {
-            const Register sizes = X86(abs_epi8)(weights[step][part]);
-            squares = X86(adds_epu16)(squares, X86(maddubs_epi16)(sizes, sizes));
-        }
-        excess |= X86(subs_epu16)(squares, limits);
+// Compares a run's two `limits` with the squared norms of the weights that its registers hold.
+INLINE int are_within(const uint16_t *norms, const int32_t *limits) {
+    int are = 1;
+    UNROLLED for (int each = 0; each < 2 * PARTS * SUMS / NORM_OUTPUTS; each++) {
+        are &= norms[each] <= limits[each % 2];
     }
-    return !memcmp(&excess, &(Register){0}, sizeof excess);
+    return are;
 }
 
 // Adds a run's products to each row's sums. `is_short` is a constant where this is inlined.
@@ -100,16 +97,17 @@ INLINE void add_run(int is_short, const uint8_t *x, int64_t stride, int64_t rows
     }
 }
 
-INLINE void sum_band_of(int form, const Product *job, int64_t first, int64_t rows, Panel block,
+INLINE void sum_band_of(int form, const Product *job, int64_t first, int64_t rows, int64_t panel,
                         Sums *sums) {
     const int64_t stride = job->stride, zero = zero_of(job);
+    const uint16_t *norms = job->norms + panel * norms_in_panel(job);
+    Panel block = panel_of(job, panel);
     for (int64_t at = 0; at < job->padded_inputs; at += INPUT_STEP) {
         int32_t limits[4];
         find_limits(job, first, rows, at, limits);
+        prefetch(norms, NORM_PREFETCH_BYTES);
         for (int run = 0; run < INPUT_STEP / RUN; run++) {
             const uint8_t *x = job->steps + first * stride + at + run * RUN;
-            const Register limit =
-                X86(set1_epi32)(limits[2 * run] | (uint32_t)limits[2 * run + 1] << 16);
             for (int column = 0; column < PANEL; column += PARTS * SUMS) {
                 prefetch_step(form, block, run * RUN_STEPS + column / (PARTS * SUMS));
                 Register weights[RUN_STEPS][PARTS];
@@ -121,11 +119,12 @@ INLINE void sum_band_of(int form, const Product *job, int64_t first, int64_t row
                             weights_of(form, block, grid, run * RUN_STEPS + step, own);
                     }
                 }
-                if (are_within(weights, limit))
+                if (are_within(norms + 2 * column / NORM_OUTPUTS, limits + 2 * run))
                     add_run(1, x, stride, rows, zero, weights, sums[0] + column);
                 else
                     add_run(0, x, stride, rows, zero, weights, sums[0] + column);
             }
+            norms += 2 * PANEL / NORM_OUTPUTS;
         }
         block = next_block(form, block);
     }
@@ -133,10 +132,10 @@ INLINE void sum_band_of(int form, const Product *job, int64_t first, int64_t row
 
 // Sums the products of up to BAND_ROWS rows, less their zero, with a panel.
 __attribute__((noinline)) static void sum_band(const Product *job, int64_t first, int64_t rows,
-                                               Panel panel, Sums *sums) {
+                                               int64_t panel, Sums *sums) {
     memset(sums, 0, sizeof(Sums) * rows);
     UNROLLED for (int form = BYTES; form <= HALVES; form++) {
-        if (panel.form == form)
+        if (job->form == form)
             sum_band_of(form, job, first, rows, panel, sums);
     }
 }

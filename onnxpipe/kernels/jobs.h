@@ -5,9 +5,10 @@
 #include <stdint.h>
 
 enum {
-    PANEL = 64,      // The outputs whose weights lie together. See packing.py.
-    INPUT_STEP = 32, // The inputs are padded to a multiple of this, which is also rotated as one.
-    RUN = 16,        // The inputs whose products may be summed in 16 bits. See bands.h.
+    PANEL = 64,        // The outputs whose weights lie together. See packing.py.
+    INPUT_STEP = 32,   // The inputs are padded to a multiple of this, which is also rotated as one.
+    RUN = 16,          // The inputs whose products may be summed in 16 bits. See bands.h.
+    NORM_OUTPUTS = 16, // The outputs of which only the largest norms in a run are stored.
     MOST_INPUTS = 16384, // A row is prepared on the stack.
     ROWS_IN_TASK = 16,   // Up to this many rows are prepared by the calling thread alone.
     MOST_HEAD_SIZE = 256,
@@ -34,6 +35,7 @@ typedef struct {
     int64_t padded_inputs, outputs, panels; // If gated, half of the panels count.
     const int8_t *weights;
     const int32_t *sums;
+    const uint16_t *norms;
     const float *scales, *bias, *residual, *means;
     uint8_t *steps; // The quantized rows, which lie `stride` bytes apart.
     int64_t stride;
@@ -97,6 +99,10 @@ static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t parts_of(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
 static inline int zero_of(const Product *job) { return job->nonnegative ? 0 : 128; }
+
+static inline int64_t norms_in_panel(const Product *job) {
+    return job->padded_inputs / RUN * (PANEL / NORM_OUTPUTS) * 2;
+}
 
 // The bytes that a panel takes for each INPUT_STEP inputs. With halves, they lie in two places.
 static inline int64_t block_bytes(int64_t form) {

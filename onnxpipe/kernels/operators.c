@@ -62,11 +62,11 @@ static int as_usual(const Operator *, size_t) { return 0; }
      .compute = function,                                                                          \
      .name = title,                                                                                \
      __VA_ARGS__}
-#define PRODUCT FLOAT, INT8, INT32, FLOAT, FLOAT, FLOAT, FLOAT
+#define PRODUCT FLOAT, INT8, INT32, FLOAT, UINT16, FLOAT, FLOAT, FLOAT
 
 static const Operator OPERATORS[] = {
-    OPERATOR("Linear", linear, INPUTS(4, PRODUCT, FLOAT), OUTPUTS(FLOAT)),
-    OPERATOR("OutputLayer", output_layer, INPUTS(4, PRODUCT, FLOAT, INT32, INT64),
+    OPERATOR("Linear", linear, INPUTS(5, PRODUCT, FLOAT), OUTPUTS(FLOAT)),
+    OPERATOR("OutputLayer", output_layer, INPUTS(5, PRODUCT, FLOAT, INT32, INT64),
              OUTPUTS(FLOAT, FLOAT, INT64)),
     OPERATOR("Norm", norm, INPUTS(1, FLOAT, FLOAT, FLOAT), OUTPUTS(FLOAT)),
     OPERATOR("SelfAttention", self_attention, INPUTS(1, FLOAT, INT64, FLOAT), OUTPUTS(FLOAT)),

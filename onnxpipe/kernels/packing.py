@@ -6,6 +6,7 @@ from onnxpipe.arrays import Array
 
 DOMAIN = "onnxpipe"
 PANEL, INPUT_STEP, MOST_INPUTS = 64, 32, 16384
+RUN, NORM_OUTPUTS = 16, 16
 HEAD_SIZES = range(16, 257, 16)
 RMS_NORM, LAYER_NORM = 1, 2
 BYTES, NIBBLES, HALVES = range(3)  # The forms of weights.
@@ -50,13 +51,29 @@ def _sums(values: Array) -> Array:
     return np.pad(values.sum(1, dtype=np.int32), (0, -len(values) % PANEL))
 
 
+def _run_norms(panels: Array) -> Array:
+    """Returns the squared norms by which bands.h knows that a run's products fit in 16 bits.
+
+    Each output has one for its even pairs of inputs in a run, and one for its odd pairs. Only the
+    largest of each in a group of outputs is kept: [panels, runs, groups, 2].
+    """
+    runs = panels.view(np.int8).reshape(len(panels), -1, RUN // 4, 4 * PANEL)
+    norms = np.empty((*runs.shape[:2], PANEL // NORM_OUTPUTS, 2), np.uint16)
+    for place, panel in enumerate(runs):
+        squares = np.square(panel, dtype=np.int32).sum(1, dtype=np.int32)
+        pairs = (squares[:, 0::2] + squares[:, 1::2]).reshape(len(panel), -1, NORM_OUTPUTS, 2)
+        norms[place] = pairs.max(2).clip(max=np.iinfo(np.uint16).max)
+    return norms
+
+
 def pack(values: Array, scales: Array) -> list[Array]:
-    """Returns weights in the form BYTES, sums and scales, for int8 `values` [outputs, inputs]."""
-    return [_panels(values).view(np.int8), _sums(values), whole_panels(scales)]
+    """Returns weights in the form BYTES, sums, scales and norms, for int8 [outputs, inputs]."""
+    panels = _panels(values)
+    return [panels.view(np.int8), _sums(values), whole_panels(scales), _run_norms(panels)]
 
 
 def pack_nibbles(counts: Array, grids: Array, scales: Array) -> list[Array]:
-    """Returns weights in the form NIBBLES, sums and scales, for what `quantize.on_grids` gave.
+    """Returns weights in the form NIBBLES, sums, scales and norms, from `quantize.on_grids`.
 
     Each block of 32 inputs begins with its outputs' grids, and then has their counts.
     """
@@ -67,12 +84,13 @@ def pack_nibbles(counts: Array, grids: Array, scales: Array) -> list[Array]:
     weights = np.concatenate(
         [each.reshape(len(nibbles), blocks, -1) for each in (heads, nibbles)], 2
     )
-    block_sums = counts.sum(2, dtype=np.int32) * grids[..., 0] + INPUT_STEP * grids[..., 1]
-    return [weights.view(np.int8), _sums(block_sums), whole_panels(scales)]
+    small = grids.astype(np.int8)  # A product may wrap around, but each value ends in range.
+    values = (counts.view(np.int8) * small[..., :1] + small[..., 1:]).reshape(outputs, -1)
+    return [weights.view(np.int8), *pack(values, scales)[1:]]
 
 
 def pack_halves(values: Array, scales: Array) -> list[Array]:
-    """Returns weights in the form HALVES, sums, scales, and the sums of the rough weights.
+    """Returns weights in the form HALVES, sums, scales, norms and the rough weights' sums.
 
     All the weights' high four bits come first, and then all their low ones. So a rough product,
     which takes each low half to be 8, reads half of the memory.
@@ -82,7 +100,13 @@ def pack_halves(values: Array, scales: Array) -> list[Array]:
     for place, panel in enumerate(panels[:, None]):
         halves[:, place : place + 1] = _two_to_a_byte(panel >> 4), _two_to_a_byte(panel & 15)
     rough_sums = _sums(values & -16) + 8 * 4 * panels.shape[1]
-    return [halves.view(np.int8), _sums(values), whole_panels(scales), rough_sums]
+    return [
+        halves.view(np.int8),
+        _sums(values),
+        whole_panels(scales),
+        _run_norms(panels),
+        rough_sums,
+    ]
 
 
 def offset_biases(by_offset: Array) -> Array:

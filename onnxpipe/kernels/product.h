@@ -137,7 +137,7 @@ INLINE void multiply_bands(const Product *job, int64_t first, int64_t last_row, 
     for (int64_t left = parts_of(last_row - first, BAND_ROWS); left; left--) {
         const int64_t rows = (last_row - first) / left;
         for (int64_t each = 0; each < (job->gated ? 2 : 1); each++)
-            sum_band(job, first, rows, panel_of(job, panel + each * job->panels), sums[each]);
+            sum_band(job, first, rows, panel + each * job->panels, sums[each]);
         for (int64_t row = 0; row < rows; row++, first++) {
             prefetch_outputs(job, first + 4, 1, panel);
             finish(job, 0, sums[0][row], sums[1][row], first, panel * PANEL);

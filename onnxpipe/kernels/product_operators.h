@@ -63,7 +63,7 @@ static Status run_product(ProductWork *work, void *context) {
     return share(context, multiply_task, tasks, work);
 }
 
-enum { X, WEIGHTS, SUMS, SCALES, BIAS, FACTORS, OFFSETS, PRODUCT_INPUTS };
+enum { X, WEIGHTS, SUMS, SCALES, RUN_NORMS, BIAS, FACTORS, OFFSETS, PRODUCT_INPUTS };
 
 static Status read_product(const Kernel *kernel, const Tensor *in, Product *job) {
     TRY(read_rows(kernel, in + X, in + FACTORS, in + OFFSETS, &job->in));
@@ -79,8 +79,10 @@ static Status read_product(const Kernel *kernel, const Tensor *in, Product *job)
     REQUIRE(in[SUMS].size == columns && in[SCALES].size == columns &&
                 is_absent_or_of(in + BIAS, columns),
             "the sums, scales or bias don't fit the weights");
+    REQUIRE(in[RUN_NORMS].size == columns / PANEL * norms_in_panel(job),
+            "the norms don't fit the weights");
     job->weights = in[WEIGHTS].data, job->sums = in[SUMS].data, job->scales = in[SCALES].data;
-    job->bias = in[BIAS].data;
+    job->norms = in[RUN_NORMS].data, job->bias = in[BIAS].data;
     return NULL;
 }
 

@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { API_VERSION = 17, INVALID_ARGUMENT = 2, MOST_TENSORS = 10 };
-enum ElementType { FLOAT = 1, INT8 = 3, INT32 = 6, INT64 = 7, FLOAT16 = 10 };
+enum { API_VERSION = 17, INVALID_ARGUMENT = 2, MOST_TENSORS = 11 };
+enum ElementType { FLOAT = 1, INT8 = 3, UINT16 = 4, INT32 = 6, INT64 = 7, FLOAT16 = 10 };
 
 typedef struct Status *Status; // It is NULL for success.
 typedef void (*Function)(void);

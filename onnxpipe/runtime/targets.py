@@ -6,7 +6,7 @@ from onnxpipe.runtime.devices import GPUS, Device
 from onnxpipe.runtime.kernels import kernels
 
 # Raise this with any change to what `onnxpipe.graphs` writes. Older graphs are then rebuilt.
-BUILDER_VERSION = 15
+BUILDER_VERSION = 16
 BUILT_PRECISIONS = ("int8", "int4", "fp32", "fp16")
 
 # A built decoder lists its abilities under this metadata key. `graphs.decoder` describes them.

@@ -113,7 +113,7 @@ def check_linear(library):
         got = run(library, "Linear", tensors, 1 + seed % 2, **attributes)
         assert got.shape == wanted.shape and (np.abs(got - wanted) <= slack).all(), seed
         alone = [
-            t[:, -1:].copy() if place in (0, 7) and t is not None else t
+            t[:, -1:].copy() if place in (0, 8) and t is not None else t
             for place, t in enumerate(tensors)
         ]
         assert (run(library, "Linear", alone, **attributes) == got[:, -1:]).all(), seed
@@ -149,6 +149,24 @@ def check_bands(library):
         tensors = [x.astype(np.float32), *packing.pack(values, np.ones(130))]
         got = run(library, "Linear", tensors, 2, width=130, nonnegative=nonnegative)
         assert (got == x @ values.T.astype(int)).all(), case
+
+
+def check_run_norms(library):
+    """One sum that passes 16 bits is found, wherever its weights lie and in any form of them."""
+    rng = np.random.default_rng(0)
+    for case in range(36):
+        values, x = np.zeros((130, 96), np.int8), np.ones((12, 96), int)
+        places = 16 * rng.integers(6) + 2 * rng.integers(2) + np.array([0, 1, 4, 5, 8, 9, 12, 13])
+        values[rng.integers(130), places], x[:, places] = 40, 127
+        form, scales, tensors = case % 3, np.ones(130), [x.astype(np.float32)]
+        if form == packing.NIBBLES:
+            grids = np.tile([8, 0], (130, 3, 1))
+            tensors += packing.pack_nibbles(
+                (values // 8).view(np.uint8).reshape(130, 3, 32), grids, scales
+            )
+        else:
+            tensors += (packing.pack_halves if form else packing.pack)(values, scales)[:4]
+        assert (run(library, "Linear", tensors, width=130, form=form) == x @ values.T).all(), case
 
 
 def convolution_case(seed):

@@ -61,8 +61,8 @@ class Recipe:
     steps: int
     mark_bias: float
     rank: int = 32
-    window: int = 126
-    rows: int = 12
+    window: int = 190
+    rows: int = 8
     rate: float = 1e-3
     styled: bool = True
     cleaned: bool = True
@@ -101,8 +101,6 @@ RECIPES = {
         frozen=4,
         steps=2900,
         mark_bias=0.8,
-        window=190,
-        rows=8,
     ),
     "punct-multi": Recipe(
         (
@@ -116,7 +114,7 @@ RECIPES = {
         ),
         depth=10,
         frozen=3,
-        steps=2300,
+        steps=3650,
         mark_bias=0.6,
         styled=False,
     ),

@@ -51,6 +51,7 @@ def test_f1_on_news(default, language, least):
         FRENCH,
         SPANISH,
         "'s Avonds is het koud in IJsland.",
+        "'s Avonds gaan we naar IJsland.",
         "Dove si trova la stazione?",
         "Onde fica a estação?",
     ],

@@ -71,12 +71,6 @@ def _bias(g: Graph, name: str) -> Array:
     return np.zeros(g.weights.shape(f"{name}.weight")[0], np.float32)
 
 
-def linears(g: Graph, x: str, *names: str) -> list[str]:
-    """Applies layers as `linear` does, and returns a [batch, sequence, outputs] value for each."""
-    sizes = [g.weights.shape(f"{name}.weight")[0] for name in names]
-    return g.split(linear(g, x, *names), sizes)
-
-
 def float_linear(g: Graph, x: str, name: str) -> str:
     """Applies a linear layer that is too small to be worth quantizing, such as a classifier's."""
     weight, bias = g.weights[f"{name}.weight"], g.weights[f"{name}.bias"]
